@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"maps"
 	"net/netip"
 	"path/filepath"
@@ -61,10 +59,10 @@ is never overwritten.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.ssh.host, "host", "", "a control-plane host, as `[user@]host[:port]`")
-	flags.StringVarP(&o.File, "file", "f", "cluster.yaml", "the file to write, or - for standard output")
 	flags.StringVar(&o.name, "name", "", "the cluster's name (default: kubeadm's clusterName)")
 	flags.StringArrayVar(&o.bundles, "bundle", nil, "the `path` of a bundle of binaries and images")
 	o.ssh.add(flags)
+	o.AddDraftFile(cmd)
 	o.AddOutput(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("host"))
 	return cmd
@@ -124,52 +122,21 @@ func (o *adoptOptions) write(cmd *cobra.Command, found adopted) error {
 		return err
 	}
 	if _, err := clusterfile.Parse(text); err != nil {
-		return plan.Refused([]plan.Refusal{{
-			Code:   plan.CodeCannotAdopt,
-			Reason: "no valid cluster file describes this cluster\n  " + strings.Join(command.ProblemTexts(err), "\n  "),
-			Remedy: "Nothing was written",
-		}})
+		return cannotAdopt("no valid cluster file describes this cluster", command.ProblemTexts(err)...)
 	}
-	var lists strings.Builder
-	command.Section(&lists, "Not carried over", found.NotCarried, adopt.Finding.String)
-	command.Section(&lists, "Notes", found.Notes, func(note string) string { return note })
+	remarks := command.Section("Not carried over", found.NotCarried) + command.Section("Notes", found.Notes)
 	var head strings.Builder
-	for line := range strings.Lines("Written by slipway adopt.\n\n" + ui.Clean(lists.String())) {
+	for line := range strings.Lines("Written by slipway adopt.\n\n" + ui.Clean(remarks)) {
 		head.WriteString(strings.TrimSpace("# "+line) + "\n")
 	}
 	text = append([]byte(head.String()), text...)
-
-	// A key can stand where no reference can, as in a chart's values.
-	private := certs.HoldsPrivateKey(string(text))
-	report := cmd.OutOrStdout()
-	if o.File == "-" {
-		if private {
-			if err := command.KeepPrivate(report); err != nil {
-				return err
-			}
-		}
-		_, err = command.Exact(report).Write(text)
-		report = cmd.ErrOrStderr()
-	} else {
-		mode := fs.FileMode(0o644)
-		if private {
-			mode = 0o600
-		}
-		err = command.WriteNewFile(o.File, text, mode)
-		next := map[string]string{"kubeadm": "slipway plan --adopt", "slipway": "slipway plan"}[found.From]
-		if cmd.Flags().Changed("file") {
-			next += " -f " + o.File
-		}
-		fmt.Fprintf(&lists, "Wrote %s. Look it over, then run: %s\n", o.File, next)
-	}
-	if err != nil {
-		return err
-	}
-	if o.JSON() {
-		return command.PrintJSON(report, found)
-	}
-	_, err = io.WriteString(report, ui.Clean(lists.String()))
-	return err
+	return o.WriteDraft(cmd, command.Draft{
+		Text:    text,
+		Private: certs.HoldsPrivateKey(string(text)), // a key can stand where no reference can, as in a chart's values
+		Report:  found,
+		Remarks: remarks,
+		Next:    map[string]string{"kubeadm": "slipway plan --adopt", "slipway": "slipway plan"}[found.From],
+	})
 }
 
 func (s *surveyor) survey(ctx context.Context, name string) (adopted, error) {
@@ -189,27 +156,29 @@ func (s *surveyor) survey(ctx context.Context, name string) (adopted, error) {
 	}})
 }
 
-func cannotAdopt(obstacles []string) error {
+const notAdoptable = "this cluster cannot be adopted"
+
+func cannotAdopt(reason string, obstacles ...string) error {
 	return plan.Refused([]plan.Refusal{{
 		Code:   plan.CodeCannotAdopt,
-		Reason: "this cluster cannot be adopted\n  " + strings.Join(obstacles, "\n  "),
+		Reason: reason + "\n  " + strings.Join(obstacles, "\n  "),
 		Remedy: "Nothing was written",
 	}})
 }
 
 func (s *surveyor) describe(ctx context.Context, k *state.Kubeadm, name string) (found adopted, err error) {
 	if obstacles := adopt.Hindrances(k); len(obstacles) > 0 {
-		return found, cannotAdopt(obstacles)
+		return found, cannotAdopt(notAdoptable, obstacles...)
 	}
 	server, err := kubeadm.ParsePod(component.APIServer, k.Pods[component.APIServer])
 	if err == nil {
 		s.first, err = netip.ParseAddr(server.Flags.Last("advertise-address"))
 	}
 	if err != nil {
-		return found, cannotAdopt([]string{"the API server's --advertise-address cannot be told: " + err.Error()})
+		return found, cannotAdopt(notAdoptable, "the API server's --advertise-address cannot be told: "+err.Error())
 	}
 	if p := k.Claimed.Processes[component.APIServer]; !p.Healthy {
-		return found, cannotAdopt([]string{"the API server on " + k.Node + " is not healthy: " + p.Problem})
+		return found, cannotAdopt(notAdoptable, "the API server on "+k.Node+" is not healthy: "+p.Problem)
 	}
 	s.inside = s.route.inside(ctx, s.first)
 	session := s.connect(ctx)
@@ -234,7 +203,7 @@ func (s *surveyor) describe(ctx context.Context, k *state.Kubeadm, name string) 
 		obstacles = append(obstacles, f.String())
 	}
 	if len(obstacles) > 0 {
-		return found, cannotAdopt(obstacles)
+		return found, cannotAdopt(notAdoptable, obstacles...)
 	}
 	return found, nil
 }

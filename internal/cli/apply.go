@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
-	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -39,18 +38,15 @@ func newApplyCommand() *cobra.Command {
 					return saved.Check(goal, snapshot.ClusterID(goal.Cluster, observed), steps)
 				}
 			}
-			goal, resolver, err := g.load(cmd, o.File)
+			goal, resolver, err := g.loadWithAddons(cmd, o.File)
 			if err != nil {
 				return err
 			}
 			defer resolver.Close()
-			if c.addons, err = g.withAddons(cmd, &goal); err != nil {
-				return err
-			}
 			name := goal.Cluster.Name
-			c.cluster, c.resolver, resolver.addons = goal.Cluster, resolver, c.addons
+			c.cluster, c.resolver = goal.Cluster, resolver
 			c.question, c.idle = "Apply this plan to cluster "+name+"?", nothingToDo(name)
-			c.settle = func(_ *engine.Session, observed *state.Cluster) (intent, error) {
+			c.settle = func(_ *session, observed *state.Cluster) (intent, error) {
 				settled, err := g.settle(goal, *observed, resolver)
 				return intent{settled, g.operation()}, err
 			}

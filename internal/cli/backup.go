@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -73,9 +74,9 @@ func (o *backupOptions) run(cmd *cobra.Command) error {
 	if err := job.To.Prepare(cmd.Context()); err != nil {
 		return err
 	}
-	session, done := connect(cmd, cluster, controlPlane(cluster))
-	defer done()
-	if err := o.lock(cmd, session); err != nil {
+	session := connect(cmd, cluster, controlPlane(cluster))
+	defer session.Close()
+	if err := o.lock(session); err != nil {
 		return err
 	}
 	progress := command.NewProgress(cmd, false) // stdout is for the result, also as JSON
@@ -87,12 +88,101 @@ func (o *backupOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	out := command.Exact(cmd.OutOrStdout()) // a restore needs the location as it is
-	if o.JSON() {
-		return command.PrintJSON(out, struct {
-			backup.Entry
-			Removed []backup.Entry `json:"removed"`
-			Damaged []backup.Entry `json:"damaged"`
-		}{saved, command.OrEmpty(retention.Removed), command.OrEmpty(retention.Damaged)})
+	return o.Print(out, struct {
+		backup.Entry
+		Removed []backup.Entry `json:"removed"`
+		Damaged []backup.Entry `json:"damaged"`
+	}{saved, command.OrEmpty(retention.Removed), command.OrEmpty(retention.Damaged)}, ui.Saved(saved, retention))
+}
+
+// sourceOptions are the flags of a command that reads backups, and no cluster file.
+type sourceOptions struct {
+	command.Options
+	from string
+}
+
+func (o *sourceOptions) add(cmd *cobra.Command) {
+	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.Flags().StringVar(&o.from, "from", "", "the source, if it is not given as an argument")
+	// So that a script can pass every command the same -f.
+	o.AddFileAndOutput(cmd)
+	cmd.Flags().Lookup("file").Hidden = true
+}
+
+func (o *sourceOptions) place(args []string) (backup.Place, error) {
+	if (len(args) == 0) == (o.from == "") {
+		const reason = "name one source, as an argument or with --from: a file, a folder or s3://BUCKET/PREFIX"
+		return backup.Place{}, command.BadUsage(errors.New(reason))
 	}
-	return ui.Saved(out, saved, retention)
+	p, err := backup.ParsePlace(append(args, o.from)[0])
+	if err != nil {
+		return p, command.BadUsage(err)
+	}
+	return p, nil
+}
+
+func newBackupListCommand() *cobra.Command {
+	var o sourceOptions
+	cmd := &cobra.Command{
+		Use:   "list SOURCE",
+		Short: "List the backups in a folder or under an S3 prefix; it needs no key and no host",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			place, err := o.place(args)
+			if err != nil {
+				return err
+			}
+			entries, err := backup.ListChecked(cmd.Context(), place)
+			if err != nil {
+				return err
+			}
+			return o.Print(cmd.OutOrStdout(), command.List("backups", entries), ui.Backups(place.String(), entries))
+		},
+	}
+	o.add(cmd)
+	return cmd
+}
+
+func newBackupVerifyCommand() *cobra.Command {
+	var o sourceOptions
+	var identityFiles []string
+	cmd := &cobra.Command{
+		Use:   "verify SOURCE --identity FILE",
+		Short: "Prove, without the cluster, that a backup's snapshot opens and its Secrets decrypt",
+		Long: "Prove, without the cluster, that a backup is whole, that its snapshot opens and that its Secrets decrypt.\n" +
+			"Of a folder or a prefix it takes the newest backup. $TMPDIR needs room for the database.\n\n" +
+			"If the identity is an encrypted SSH key, its passphrase is asked for on the terminal.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			place, err := o.place(args)
+			if err != nil {
+				return err
+			}
+			identities, err := backup.LoadIdentities(identityFiles, command.PassphrasePrompt(cmd))
+			if err != nil {
+				return command.BadUsage(err)
+			}
+			command.ExpectCleanup(cmd)
+			v, err := place.Open(cmd.Context(), identities, "")
+			if err != nil {
+				return err
+			}
+			defer v.Close()
+			return o.Print(cmd.OutOrStdout(), struct {
+				Location     string    `json:"location"`
+				Cluster      string    `json:"cluster"`
+				ClusterID    string    `json:"clusterID"`
+				Taken        time.Time `json:"taken"`
+				Node         string    `json:"node"`
+				Kubernetes   string    `json:"kubernetes"`
+				Revision     int64     `json:"revision"`
+				Secrets      int       `json:"secrets"`
+				DatabaseSize int64     `json:"databaseSize"`
+			}{
+				v.Location, v.Identity.Cluster, v.Identity.ClusterID, v.Taken, v.Identity.Node, v.Kubernetes(),
+				v.Snapshot.Revision, v.Snapshot.Secrets, v.Snapshot.Size,
+			}, ui.Verified(v))
+		},
+	}
+	o.add(cmd)
+	cmd.Flags().StringArrayVarP(&identityFiles, "identity", "i", nil, "a file with a private key of age or SSH; may be repeated")
+	return cmd
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
-	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -16,49 +15,36 @@ import (
 
 func newCertsCommand() *cobra.Command {
 	var o command.Options
-	cmd := &cobra.Command{
+	return o.AddFileAndOutput(&cobra.Command{
 		Use:   "certs",
 		Short: "List every certificate with its expiry, on disk and as served",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForLogin|clusterfile.ForHosts)
+		RunE: inSession(&o, clusterfile.ForLogin|clusterfile.ForHosts, toContact, func(ctx context.Context, s *session) error {
+			certs, notes, err := s.listCertificates(ctx, s.ObserveHosts(ctx))
 			if err != nil {
 				return err
 			}
-			session, done := connect(cmd, cluster, toContact(cluster))
-			defer done()
-			certs, notes, err := listCertificates(cmd.Context(), session, cluster, session.ObserveHosts(cmd.Context()))
-			if err != nil {
-				return err
-			}
-			if o.JSON() {
-				err = command.PrintJSON(cmd.OutOrStdout(), struct {
-					Certificates []status.CertificateStatus `json:"certificates"`
-					Notes        []plan.Note                `json:"notes"`
-				}{command.OrEmpty(certs), command.OrEmpty(notes)})
-			} else {
-				err = ui.Certificates(cmd.OutOrStdout(), certs)
-				ui.Notes(cmd.ErrOrStderr(), notes)
+			err = o.Print(s.cmd.OutOrStdout(), struct {
+				Certificates []status.CertificateStatus `json:"certificates"`
+				Notes        []plan.Note                `json:"notes"`
+			}{command.OrEmpty(certs), command.OrEmpty(notes)}, ui.Certificates(certs))
+			if !o.JSON() {
+				ui.Notes(s.cmd.ErrOrStderr(), notes)
 			}
 			if err == nil && plan.SkippedHosts(notes) != nil {
 				return command.Shown(plan.SkippedHosts(notes))
 			}
 			return err
-		},
-	}
-	o.AddFile(cmd)
-	o.AddOutput(cmd)
-	return cmd
+		}),
+	})
 }
 
-func listCertificates(
-	ctx context.Context, session *engine.Session, cluster *clusterfile.Cluster, observed state.Cluster,
-) ([]status.CertificateStatus, []plan.Note, error) {
-	goal, err := recordedGoal(cluster, observed)
+func (s *session) listCertificates(ctx context.Context, observed state.Cluster) ([]status.CertificateStatus, []plan.Note, error) {
+	goal, err := recordedGoal(s.cluster, observed)
 	if err != nil {
 		return nil, nil, err
 	}
 	certs, notes := status.Certificates(goal, observed)
-	session.AddServed(ctx, certs)
+	s.AddServed(ctx, certs)
 	return certs, notes, nil
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
-	"github.com/slipway-k8s/slipway/internal/client/addon"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/event"
@@ -24,18 +24,16 @@ import (
 // change is a command that drives the loop.
 type change struct {
 	cluster *clusterfile.Cluster
-	// resolver is nil for a command that uploads nothing.
+	// resolver is nil for a command that uploads nothing, and leaves the add-ons alone.
 	resolver *resolver
-	// addons is nil for a command that leaves them alone.
-	addons []addon.Addon
 	// settle works out what to plan. It may log in to more hosts, and then replaces the observation.
-	settle func(*engine.Session, *state.Cluster) (intent, error)
+	settle func(*session, *state.Cluster) (intent, error)
 	// review may refuse the predicted steps. It may be nil.
 	review func(plan.Goal, state.Cluster, []plan.Step) error
 	// source is nil except in a restore.
 	source *engine.Source
 	// next may return an operation to go on to, under the same lock. It may be nil.
-	next func(*engine.Session, plan.Goal) (*planner.Operation, error)
+	next func(*session, plan.Goal) (*planner.Operation, error)
 	// title heads the plan. Without one, its steps tell.
 	title    string
 	question string
@@ -69,11 +67,13 @@ func (o *runOptions) run(cmd *cobra.Command, c change) error {
 		return err
 	}
 	timings := ui.NewTimings(time.Now())
-	session, done := connect(cmd, c.cluster, toContact(c.cluster))
-	defer done()
-	session.WatchAddons(c.addons)
-	r := changeRun{runOptions: o, change: c, cmd: cmd, session: session, timings: timings}
-	if err := o.lock(cmd, session); err != nil {
+	session := connect(cmd, c.cluster, toContact(c.cluster))
+	defer session.Close()
+	if c.resolver != nil {
+		session.WatchAddons(c.resolver.addons)
+	}
+	r := changeRun{runOptions: o, change: c, session: session, timings: timings}
+	if err := o.lock(session); err != nil {
 		return err
 	}
 	observed := session.Observe(cmd.Context())
@@ -95,7 +95,8 @@ func (o *runOptions) run(cmd *cobra.Command, c change) error {
 		return o.conclude(cmd, notes, c.idle)
 	}
 	if o.timings && !r.began.IsZero() {
-		err = errors.Join(err, timings.Print(cmd.ErrOrStderr(), time.Now()))
+		_, printErr := io.WriteString(cmd.ErrOrStderr(), timings.Table(time.Now()))
+		err = errors.Join(err, printErr)
 	}
 	if err != nil {
 		return err
@@ -107,8 +108,7 @@ func (o *runOptions) run(cmd *cobra.Command, c change) error {
 type changeRun struct {
 	*runOptions
 	change
-	cmd     *cobra.Command
-	session *engine.Session
+	session *session
 	timings *ui.Timings
 	// began is zero until a plan has been approved.
 	began time.Time
@@ -116,9 +116,10 @@ type changeRun struct {
 
 // pursue plans one operation, shows the plan, asks, and runs it.
 func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, error) {
-	ctx, goal := r.cmd.Context(), asked.goal
+	cmd, goal := r.session.cmd, asked.goal
+	ctx := cmd.Context()
 	planner := planner.New(goal, asked.operation)
-	predicted, warnings, err := assess(ctx, r.session, planner, observed, r.resolver)
+	predicted, warnings, err := r.session.assess(ctx, planner, observed, r.resolver)
 	if err == nil {
 		err = plan.Refused(predicted.Refusals)
 	}
@@ -131,18 +132,18 @@ func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, e
 	if err := r.resolver.verify(ctx, predicted.Steps); err != nil {
 		return nil, err
 	}
-	diffs := func() []plan.Diff { return maskedDiffs(ctx, r.session, planner, observed, predicted.Steps) }
-	if err := r.approve(r.cmd, ui.Plan{Cluster: goal.Cluster, Title: r.title, Decision: predicted}, diffs, r.question); err != nil {
+	diffs := func() []plan.Diff { return r.session.maskedDiffs(ctx, planner, observed, predicted.Steps) }
+	if err := r.approve(cmd, ui.Plan{Cluster: goal.Cluster, Title: r.title, Decision: predicted}, diffs, r.question); err != nil {
 		return nil, err
 	}
-	entry := historyEntry(r.cmd, r.message, changedNodes(predicted.Steps))
+	entry := historyEntry(cmd, r.message, changedNodes(predicted.Steps))
 	if r.began.IsZero() {
 		r.began = entry.Time
 	}
 	if !r.yes {
 		observed = r.session.Observe(ctx) // the question may have stood for a long time
 	}
-	progress := command.NewProgress(r.cmd, r.JSON())
+	progress := command.NewProgress(cmd, r.JSON())
 	defer progress.Close()
 	for _, w := range warnings {
 		if r.yes { // otherwise they came with the question
@@ -162,14 +163,14 @@ func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, e
 
 // assess predicts the run, and makes the checks of the preflight, an install and an upgrade. The
 // warnings are among the decision's notes too.
-func assess(
-	ctx context.Context, session *engine.Session, planner *planner.Planner, observed state.Cluster, resolver *resolver,
+func (s *session) assess(
+	ctx context.Context, planner *planner.Planner, observed state.Cluster, resolver *resolver,
 ) (d plan.Decision, warnings []plan.Note, err error) {
-	d, err = planner.Assess(observed, func(inquiry plan.Inquiry) plan.Answers { return session.Inquire(ctx, observed, inquiry, resolver) })
+	d, err = planner.Assess(observed, func(inquiry plan.Inquiry) plan.Answers { return s.Inquire(ctx, observed, inquiry, resolver) })
 	if err != nil {
 		return d, nil, err
 	}
-	warnings = planner.Preflight(observed, &d, func(inspection plan.Inspection) plan.Inspected { return session.Inspect(ctx, inspection) })
+	warnings = planner.Preflight(observed, &d, s.inspect)
 	// A plan is wrapped to fit the screen and may be saved to a file, so the output cannot mask it.
 	secrets := command.SecretsOf(ctx)
 	for i := range d.Steps {
@@ -187,23 +188,11 @@ func assess(
 	return d, warnings, nil
 }
 
-// toContact leaves out workers in maintenance. A control-plane host in maintenance
-// is still observed, since it counts for the quorum.
-func toContact(c *clusterfile.Cluster) []clusterfile.Node {
-	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n clusterfile.Node) bool {
-		return n.Role == clusterfile.Worker && n.InMaintenance()
-	})
-}
-
-func controlPlane(c *clusterfile.Cluster) []clusterfile.Node {
-	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n clusterfile.Node) bool { return n.Role != clusterfile.ControlPlane })
-}
+func (s *session) inspect(i plan.Inspection) plan.Inspected { return s.Inspect(s.cmd.Context(), i) }
 
 // maskedDiffs returns the steps' diffs with secrets masked. It masks them now, because a summary later cuts long lines.
-func maskedDiffs(
-	ctx context.Context, session *engine.Session, planner *planner.Planner, observed state.Cluster, steps []plan.Step,
-) []plan.Diff {
-	diffs := planner.Diffs(observed, steps, session.ReadReplaced(ctx, observed, steps))
+func (s *session) maskedDiffs(ctx context.Context, planner *planner.Planner, observed state.Cluster, steps []plan.Step) []plan.Diff {
+	diffs := planner.Diffs(observed, steps, s.ReadReplaced(ctx, observed, steps))
 	for i := range diffs {
 		diffs[i].Unified = command.SecretsOf(ctx).Text(diffs[i].Unified)
 	}

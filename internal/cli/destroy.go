@@ -35,9 +35,9 @@ func newDestroyCommand() *cobra.Command {
 			if err := o.checkConsent(cmd); err != nil {
 				return err
 			}
-			session, done := connect(cmd, cluster, cluster.Nodes)
-			defer done()
-			if err := o.lock(cmd, session); err != nil {
+			session := connect(cmd, cluster, cluster.Nodes)
+			defer session.Close()
+			if err := o.lock(session); err != nil {
 				return err
 			}
 			observed := session.ObserveHosts(cmd.Context())

@@ -44,9 +44,9 @@ func newDefragCommand() *cobra.Command {
 			if err := o.checkConsent(cmd); err != nil {
 				return err
 			}
-			session, done := connect(cmd, cluster, controlPlane(cluster))
-			defer done()
-			if err := o.lock(cmd, session); err != nil {
+			session := connect(cmd, cluster, controlPlane(cluster))
+			defer session.Close()
+			if err := o.lock(session); err != nil {
 				return err
 			}
 			observed := session.ObserveEtcd(cmd.Context())

@@ -55,16 +55,15 @@ func getCommand(use, short string, args cobra.PositionalArgs, uses clusterfile.U
 			if output != "yaml" && output != "json" {
 				return command.BadUsage(errors.New("--output: use yaml or json"))
 			}
-			cluster, err := command.LoadCluster(cmd.Context(), o.File, uses)
+			s, err := openSession(cmd, o.File, uses, controlPlane)
 			if err != nil {
 				return err
 			}
+			defer s.Close()
 			ctx := cmd.Context()
-			session, done := connect(cmd, cluster, controlPlane(cluster))
-			defer done()
 			var object []byte
-			if err := session.ReadAPI(ctx, session.ObserveHosts(ctx), func(c *kube.Client) (err error) {
-				object, err = get(ctx, query{c, cluster, args})
+			if err := s.ReadAPI(ctx, s.ObserveHosts(ctx), func(c *kube.Client) (err error) {
+				object, err = get(ctx, query{c, s.cluster, args})
 				return err
 			}); err != nil {
 				return err

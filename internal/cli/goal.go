@@ -12,9 +12,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
-	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
 // allowances is the value of --allow.
@@ -109,10 +109,19 @@ func (o *goalOptions) operation() planner.Operation {
 	return catalog.ForApply(o.shape)
 }
 
-func listedNode(c *clusterfile.Cluster, observed state.Cluster, word string) (clusterfile.Node, error) {
-	node, listed, err := snapshot.Lookup(c, observed, word)
-	if err == nil && !listed {
-		err = fmt.Errorf("%s is not in the cluster file", node.Name)
+// loadWithAddons is load for plan and apply, whose goal has the file's add-ons unless the flags leave them alone.
+func (o *goalOptions) loadWithAddons(cmd *cobra.Command, file string) (plan.Goal, *resolver, error) {
+	goal, resolver, err := o.load(cmd, file)
+	if err != nil || o.StageOnly || o.Selector != "" {
+		return goal, resolver, err
 	}
-	return node, err
+	if resolver.addons, err = command.LoadAddons(cmd, goal.Cluster); err != nil {
+		resolver.Close()
+		return goal, nil, err
+	}
+	goal.Addons = make([]action.Addon, len(resolver.addons))
+	for i, a := range resolver.addons {
+		goal.Addons[i] = action.Addon{Name: a.Name, Digest: a.Digest, Network: a.Network, Admits: a.Admits(), HasJobs: a.HasJobs()}
+	}
+	return goal, resolver, nil
 }

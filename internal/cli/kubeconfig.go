@@ -51,19 +51,18 @@ func newKubeconfigCommand() *cobra.Command {
 			if err := command.KeepPrivate(cmd.OutOrStdout()); err != nil {
 				return err
 			}
-			cluster, err := command.LoadCluster(cmd.Context(), o.File, toUseAPI)
+			s, err := openSession(cmd, o.File, toUseAPI, controlPlane)
 			if err != nil {
 				return err
 			}
-			session, done := connect(cmd, cluster, controlPlane(cluster))
-			defer done()
-			credential, signer, err := session.Issue(cmd.Context(), subject, ttl, historyEntry(cmd, "", nil))
+			defer s.Close()
+			credential, signer, err := s.Issue(cmd.Context(), subject, ttl, historyEntry(cmd, "", nil))
 			if err != nil {
 				return err
 			}
 			config, err := pki.Kubeconfig{
-				ClusterName: cluster.Name, UserName: subject.CommonName,
-				Cluster: pki.Cluster{Server: outsideURL(cluster.API, signer), CAData: credential.CA},
+				ClusterName: s.cluster.Name, UserName: subject.CommonName,
+				Cluster: pki.Cluster{Server: outsideURL(s.cluster.API, signer), CAData: credential.CA},
 				User:    pki.User{CertData: credential.Cert, KeyData: credential.Key},
 			}.Marshal()
 			if err == nil && o.JSON() {
@@ -76,8 +75,7 @@ func newKubeconfigCommand() *cobra.Command {
 			return err
 		},
 	}
-	o.AddFile(cmd)
-	o.AddOutput(cmd)
+	o.AddFileAndOutput(cmd)
 	cmd.Flags().StringVar(&subject.CommonName, "user", component.AdminUser, "the user's name")
 	cmd.Flags().StringArrayVar(&subject.Groups, "group", nil, "a group of the user; may be repeated")
 	cmd.Flags().DurationVar(&ttl, "ttl", 8*time.Hour, "how long the certificate lasts")

@@ -33,8 +33,7 @@ func newPlanCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
-	o.AddFile(cmd)
-	o.AddOutput(cmd)
+	o.AddFileAndOutput(cmd)
 	o.add(cmd)
 	o.addVerbose(cmd)
 	cmd.Flags().BoolVar(&o.exitCode, "exit-code", false, "exit with 2 if there is something to do")
@@ -43,20 +42,15 @@ func newPlanCommand() *cobra.Command {
 }
 
 func (o *planOptions) run(cmd *cobra.Command) error {
-	goal, resolver, err := o.load(cmd, o.File)
+	goal, resolver, err := o.loadWithAddons(cmd, o.File)
 	if err != nil {
 		return err
 	}
 	defer resolver.Close()
-	addons, err := o.withAddons(cmd, &goal)
-	if err != nil {
-		return err
-	}
-	session, done := connect(cmd, goal.Cluster, toContact(goal.Cluster))
-	defer done()
-	session.WatchAddons(addons)
+	session := connect(cmd, goal.Cluster, toContact(goal.Cluster))
+	defer session.Close()
+	session.WatchAddons(resolver.addons)
 	observed := session.Observe(cmd.Context())
-	resolver.addons = addons
 	if goal, err = o.settle(goal, observed, resolver); err != nil {
 		return err
 	}
@@ -65,11 +59,11 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	}
 	o.shape.Allow = plan.Allow{Outage: true, Downgrade: true, PruneData: true} // a plan names them; only apply needs them allowed
 	planner := planner.New(goal, o.operation())
-	d, _, err := assess(cmd.Context(), session, planner, observed, resolver)
+	d, _, err := session.assess(cmd.Context(), planner, observed, resolver)
 	if err != nil {
 		return err
 	}
-	diffs := maskedDiffs(cmd.Context(), session, planner, observed, d.Steps)
+	diffs := session.maskedDiffs(cmd.Context(), planner, observed, d.Steps)
 	if err := o.print(cmd, goal.Cluster, d, diffs); err != nil {
 		return err
 	}

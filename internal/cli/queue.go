@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,52 +23,36 @@ func newQueueCommand() *cobra.Command {
 
 func newQueueListCommand() *cobra.Command {
 	var o command.Options
-	cmd := &cobra.Command{
+	return o.AddFileAndOutput(&cobra.Command{
 		Use:   "list",
 		Short: "List the nodes in the queue, and what each waits for",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForLogin)
-			if err != nil {
+		RunE: inSession(&o, clusterfile.ForLogin, controlPlane, func(ctx context.Context, s *session) error {
+			observed := s.ObserveHosts(ctx)
+			if err := plan.Refused(check.NotSetUp(s.cluster, observed)); err != nil {
 				return err
 			}
-			session, done := connect(cmd, cluster, controlPlane(cluster))
-			defer done()
-			observed := session.ObserveHosts(cmd.Context())
-			if err := plan.Refused(check.NotSetUp(cluster, observed)); err != nil {
-				return err
-			}
-			queue := observed.Queue(cluster.Name)
-			if !o.JSON() {
-				return ui.Queue(cmd.OutOrStdout(), queue)
-			}
-			return command.PrintJSON(cmd.OutOrStdout(), struct {
+			queue := observed.Queue(s.cluster.Name)
+			return o.Print(s.cmd.OutOrStdout(), struct {
 				PausedBy string             `json:"pausedBy,omitempty"`
 				Entries  []state.QueueEntry `json:"entries"`
-			}{queue.PausedBy, command.OrEmpty(queue.Entries)})
-		},
-	}
-	o.AddFile(cmd)
-	o.AddOutput(cmd)
-	return cmd
+			}{queue.PausedBy, command.OrEmpty(queue.Entries)}, ui.Queue(queue))
+		}),
+	})
 }
 
 // editingQueue makes cmd a command that takes the lock and edits the queue. Such a command never asks.
-func editingQueue(cmd *cobra.Command, edit func(q *queueSession, args []string) (string, error)) *cobra.Command {
+func editingQueue(cmd *cobra.Command, nodes nodeChoice, edit func(q *queueSession, args []string) (string, error)) *cobra.Command {
 	var o changeOptions
 	o.add(cmd)
 	cmd.Flags().Lookup("yes").Usage = "accepted, although it never asks"
 	o.lockTimeout, cmd.Flags().Lookup("lock-timeout").DefValue = time.Minute, "1m" // work on the queue holds the lock for seconds at a time
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		nodes := controlPlane
-		if cmd.Name() == "resume" {
-			nodes = toContact
-		}
 		q, err := openQueue(cmd, &o, nodes)
 		if err != nil {
 			return err
 		}
-		defer q.close()
+		defer q.Close()
 		message, err := edit(q, args)
 		if err != nil {
 			return err
@@ -88,7 +73,7 @@ func newQueueCancelCommand() *cobra.Command {
 			}
 			return cobra.MinimumNArgs(1)(cmd, args)
 		},
-	}, func(q *queueSession, words []string) (string, error) {
+	}, controlPlane, func(q *queueSession, words []string) (string, error) {
 		for i, word := range words {
 			if node, _, err := snapshot.Lookup(q.cluster, q.observed, word); err == nil { // or else the queue alone may know it
 				words[i] = node.Name
@@ -106,7 +91,7 @@ func newQueueCancelCommand() *cobra.Command {
 
 func newQueuePauseCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "pause", Short: "Let no more nodes begin", Args: cobra.NoArgs}
-	return editingQueue(cmd, func(q *queueSession, _ []string) (string, error) {
+	return editingQueue(cmd, controlPlane, func(q *queueSession, _ []string) (string, error) {
 		return "The queue is paused. Nodes that have begun are seen through.", q.execute(q.queue().Pause(q.observed, whoAmI()))
 	})
 }
@@ -114,7 +99,7 @@ func newQueuePauseCommand() *cobra.Command {
 func newQueueResumeCommand() *cobra.Command {
 	var noWait bool
 	cmd := &cobra.Command{Use: "resume", Short: "End a pause, and work the queue", Args: cobra.NoArgs}
-	editingQueue(cmd, func(q *queueSession, _ []string) (string, error) {
+	editingQueue(cmd, toContact, func(q *queueSession, _ []string) (string, error) {
 		if err := q.execute(q.queue().Pause(q.observed, "")); err != nil || noWait {
 			return "The queue is not paused.", err
 		}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -23,33 +22,29 @@ const reconcileInterval = time.Second
 
 // queueSession is a command at work on the queue. It holds the lock until it has executed its own edit.
 type queueSession struct {
-	cmd     *cobra.Command
-	asJSON  bool
-	cluster *clusterfile.Cluster
-	session *engine.Session
-	goal    plan.Goal
+	*session
+	asJSON bool
+	goal   plan.Goal
 	// serial is the serial of the applied spec when the command began.
 	serial   int
 	observed state.Cluster
-	close    func()
 }
 
-func openQueue(cmd *cobra.Command, o *changeOptions, nodes func(*clusterfile.Cluster) []clusterfile.Node) (*queueSession, error) {
-	cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
+func openQueue(cmd *cobra.Command, o *changeOptions, nodes nodeChoice) (*queueSession, error) {
+	s, err := openSession(cmd, o.File, toCompare, nodes)
 	if err != nil {
 		return nil, err
 	}
-	q := &queueSession{cmd: cmd, asJSON: o.JSON(), cluster: cluster}
-	q.session, q.close = connect(cmd, cluster, nodes(cluster))
-	if err = o.lock(cmd, q.session); err == nil {
-		q.observed = q.session.Observe(cmd.Context())
-		q.goal, err = recordedGoal(cluster, q.observed)
+	q := &queueSession{session: s, asJSON: o.JSON()}
+	if err = o.lock(s); err == nil {
+		q.observed = q.Observe(cmd.Context())
+		q.goal, err = recordedGoal(q.cluster, q.observed)
 	}
 	if err != nil {
-		q.close()
+		q.Close()
 		return nil, err
 	}
-	if applied, _ := q.observed.Records(cluster.Name); applied != nil {
+	if applied, _ := q.observed.Records(q.cluster.Name); applied != nil {
 		q.serial = applied.Serial
 	}
 	return q, nil
@@ -64,8 +59,8 @@ func (q *queueSession) job(events event.Sink) engine.QueueJob {
 func (q *queueSession) execute(turn *reboot.Turn) error {
 	progress := command.NewProgress(q.cmd, q.asJSON)
 	defer progress.Close()
-	defer q.session.Unlock(q.cmd.Context())
-	err := q.session.Execute(q.cmd.Context(), turn, q.observed, q.job(progress.Event))
+	defer q.Unlock(q.cmd.Context())
+	err := q.Execute(q.cmd.Context(), turn, q.observed, q.job(progress.Event))
 	return cmp.Or(err, turn.Failure)
 }
 
@@ -89,7 +84,7 @@ func (q *queueSession) work(round string) error {
 			return fmt.Errorf("%w: the rest stays queued, and the same command goes on with it", context.Cause(ctx))
 		case <-tick.C:
 		}
-		turn, observed, err := q.session.Reconcile(ctx, queue, q.observed, q.job(progress.Event))
+		turn, observed, err := q.Reconcile(ctx, queue, q.observed, q.job(progress.Event))
 		if len(turn.Refusals) == 0 {
 			if observed.Generation(q.cluster.Name) != q.observed.Generation(q.cluster.Name) {
 				return errors.New("the cluster has been restored, which leaves no queue")

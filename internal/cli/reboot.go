@@ -83,7 +83,7 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 	if err != nil {
 		return err
 	}
-	defer q.close()
+	defer q.Close()
 	for _, word := range words {
 		node, err := listedNode(q.cluster, q.observed, word)
 		if err != nil {
@@ -95,7 +95,7 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 	e.Kind, e.Round, e.Who, e.AllowOutage = kind, rand.Text(), whoAmI(), o.allow.granted().Outage
 	policy := plan.Policy{Allow: plan.Allow{PruneData: o.allow.granted().PruneData}}
 	turn, d := reboot.NewWorker(q.goal, policy, "").Enqueue(q.observed, &o.wish, func(inquiry plan.Inquiry) plan.Answers {
-		return q.session.Inquire(cmd.Context(), q.observed, inquiry, nil) // it has no trials, which alone need blobs
+		return q.Inquire(cmd.Context(), q.observed, inquiry, nil) // it has no trials, which alone need blobs
 	})
 	if len(d.Refusals) > 0 {
 		return plan.Refused(d.Refusals)

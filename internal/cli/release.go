@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
-	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
@@ -33,7 +32,7 @@ func newReleaseCommand() *cobra.Command {
 				done: func(took time.Duration) string {
 					return fmt.Sprintf("Cluster %s belongs to kubeadm after %s.", cluster.Name, took)
 				},
-				settle: func(_ *engine.Session, observed *state.Cluster) (intent, error) {
+				settle: func(_ *session, observed *state.Cluster) (intent, error) {
 					goal, err := recordedGoal(cluster, *observed)
 					return intent{goal, catalog.ForRelease()}, err
 				},

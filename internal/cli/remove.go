@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
-	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
@@ -38,7 +37,7 @@ func newRemoveCommand() *cobra.Command {
 				cluster: cluster, title: "Remove " + args[0] + " from " + cluster.Name,
 				question: "Remove " + args[0] + " from cluster " + cluster.Name + "?", idle: args[0] + " has already been removed.",
 				done: func(took time.Duration) string { return fmt.Sprintf("Removed %s in %s.%s", args[0], took, next) },
-				settle: func(session *engine.Session, observed *state.Cluster) (intent, error) {
+				settle: func(session *session, observed *state.Cluster) (intent, error) {
 					goal, err := recordedGoal(cluster, *observed)
 					if err != nil {
 						return intent{}, err
@@ -52,7 +51,7 @@ func newRemoveCommand() *cobra.Command {
 					}
 					if _, contacted := observed.Hosts[node.IP()]; !contacted {
 						session.Add(cmd.Context(), node)
-						err = o.lock(cmd, session)
+						err = o.lock(session)
 						*observed = session.Observe(cmd.Context())
 					}
 					return intent{goal, catalog.ForRemoval(node, plan.Allow{PruneData: allow.granted().PruneData})}, err

@@ -12,7 +12,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -107,7 +106,7 @@ func newRestartCommand() *cobra.Command {
 				cluster: cluster, title: "Restart " + wish.Process + " in " + cluster.Name,
 				question: "Restart " + wish.Process + " as planned?", idle: "Nothing to restart.",
 				done: func(took time.Duration) string { return fmt.Sprintf("Restarted %s in %s.", wish.Process, took) },
-				settle: func(_ *engine.Session, observed *state.Cluster) (intent, error) {
+				settle: func(_ *session, observed *state.Cluster) (intent, error) {
 					goal, err := recordedGoal(cluster, *observed)
 					if err != nil {
 						return intent{}, err

@@ -15,7 +15,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/client/backup"
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
@@ -70,7 +69,7 @@ func newRecoverCommand() *cobra.Command {
 				return err
 			}
 			defer resolver.Close()
-			return o.put(cmd, goal, resolver, nil, func(session *engine.Session, observed state.Cluster) (restore.Request, error) {
+			return o.put(cmd, goal, resolver, nil, func(session *session, observed state.Cluster) (restore.Request, error) {
 				node, err := listedNode(goal.Cluster, observed, o.from)
 				if err != nil {
 					return restore.Request{}, fmt.Errorf("--from: %w", err)
@@ -100,8 +99,8 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 	defer resolver.Close()
 	source := &engine.Source{}
 	if name := path.Base(o.from); snapshotName.MatchString(name) && len(o.identities) == 0 {
-		return o.put(cmd, goal, resolver, source, func(session *engine.Session, observed state.Cluster) (restore.Request, error) {
-			return findSnapshot(cmd, session, goal.Cluster, observed, name, source)
+		return o.put(cmd, goal, resolver, source, func(session *session, observed state.Cluster) (restore.Request, error) {
+			return session.findSnapshot(observed, name, source)
 		})
 	}
 	verified, err := openBackup(cmd, o.from, o.identities, goal.Cluster.Name)
@@ -114,7 +113,7 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 	source.Keys, source.Database = verified.Keys, io.NewSectionReader(verified.Database, 0, verified.Snapshot.Size)
 	saved := restore.SavedBackup(verified.Identity, verified.Taken, verified.Applied, verified.Membership, verified.Upgrade)
 	request := restore.Request{Source: "backup " + verified.Snapshot.Digest, Saved: saved}
-	return o.put(cmd, goal, resolver, source, func(*engine.Session, state.Cluster) (restore.Request, error) { return request, nil })
+	return o.put(cmd, goal, resolver, source, func(*session, state.Cluster) (restore.Request, error) { return request, nil })
 }
 
 func openBackup(cmd *cobra.Command, from string, identityFiles []string, cluster string) (*backup.Verified, error) {
@@ -133,15 +132,13 @@ func openBackup(cmd *cobra.Command, from string, identityFiles []string, cluster
 }
 
 // findSnapshot takes the first control-plane host whose copy is intact.
-func findSnapshot(
-	cmd *cobra.Command, session *engine.Session, c *clusterfile.Cluster, observed state.Cluster, name string, source *engine.Source,
-) (restore.Request, error) {
+func (s *session) findSnapshot(observed state.Cluster, name string, source *engine.Source) (restore.Request, error) {
 	errs := []error{fmt.Errorf("no control-plane host that can be reached has a sound snapshot %s", name)}
-	for _, node := range controlPlane(c) {
+	for _, node := range controlPlane(s.cluster) {
 		if h := observed.Hosts[node.IP()].Get(); h == nil || h.Snapshots[name].IsZero() || node.InMaintenance() {
 			continue
 		}
-		stored, err := session.ReadSnapshot(cmd.Context(), node.IP(), name)
+		stored, err := s.ReadSnapshot(s.cmd.Context(), node.IP(), name)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("  %s: %w", snapshot.NodeName(node, nil, nil), err))
 			continue
@@ -163,7 +160,7 @@ func restoreQuestion(cluster, from string, recovers bool) string {
 }
 
 // sourceFinder works out what to restore, once the hosts have been observed.
-type sourceFinder func(*engine.Session, state.Cluster) (restore.Request, error)
+type sourceFinder func(*session, state.Cluster) (restore.Request, error)
 
 // put runs a restore or, if source is nil, a recovery.
 func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, resolver *resolver, source *engine.Source, find sourceFinder) error {
@@ -172,7 +169,7 @@ func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, resolver *resol
 		cluster: goal.Cluster, resolver: resolver, source: source, idle: nothingToDo(name),
 		question: restoreQuestion(name, o.from, source == nil),
 		done:     func(took time.Duration) string { return fmt.Sprintf("Cluster %s is back after %s.", name, took) },
-		settle: func(session *engine.Session, observed *state.Cluster) (intent, error) {
+		settle: func(session *session, observed *state.Cluster) (intent, error) {
 			request, err := find(session, *observed)
 			if err == nil {
 				err = session.TryVault(cmd.Context())

@@ -5,10 +5,13 @@ package cli
 import (
 	"context"
 	"io"
+	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
+	"github.com/slipway-k8s/slipway/internal/cli/local"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
@@ -36,6 +39,36 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addCommands(root)
+	// The help lists the commands in groups by task.
+	group := func(id, title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: id, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = id
+		}
+		root.AddCommand(commands...)
+	}
+	group("file", "Describe a cluster",
+		local.NewInitCommand(), local.NewImportCommand(), newAdoptCommand(), local.NewValidateCommand(), newCheckCommand())
+	group("change", "Install and change it", newPlanCommand(), newApplyCommand(), newRemoveCommand())
+	group("access", "Connect to it", newKubeconfigCommand(), newTunnelCommand(), newSSHCommand())
+	group("inspect", "Find out what is wrong",
+		newStatusCommand(), newLogsCommand(), newHistoryCommand(), newCertsCommand(), newGetCommand(), newSupportBundleCommand())
+	group("maintain", "Maintain it",
+		newRestartCommand(), newRebootCommand(), newRepairCommand(), newQueueCommand(),
+		newRotateCommand(), newEtcdCommand(), newServeCommand())
+	group("disaster", "Back up and recover", newBackupCommand(), newRestoreCommand(), newRecoverCommand())
+	group("leave", "Hand it over or take it down", newReleaseCommand(), newDestroyCommand())
+	group("artifacts", "Manage binaries and images", local.NewBundleCommand(), local.NewImagesCommand(), local.NewCacheCommand())
+	group("other", "Other commands", local.NewLabCommand(), local.NewVersionCommand())
+	root.SetHelpCommandGroupID("other")
+	root.SetCompletionCommandGroupID("other")
 	return root
+}
+
+// LimitMemory has garbage collected sooner as the process nears 1 GiB, which takes
+// thousands of hosts. Nothing fails above that. GOMEMLIMIT overrides it.
+func LimitMemory() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(940 << 20)
+	}
 }

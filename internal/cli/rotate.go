@@ -10,7 +10,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
-	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
@@ -76,7 +75,7 @@ func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 	return o.run(cmd, change{
 		cluster: goal.Cluster, resolver: resolver, title: cmd.Short,
 		question: "Rotate as planned?", idle: finished + ".",
-		settle: func(_ *engine.Session, observed *state.Cluster) (intent, error) {
+		settle: func(_ *session, observed *state.Cluster) (intent, error) {
 			goal, err := resolver.resolve(goal, *observed)
 			if err != nil {
 				return intent{}, err
@@ -84,9 +83,7 @@ func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 			o.request = *o.request.Settle(goal, *observed)
 			return intent{goal, catalog.ForRotation(new(o.request), o.goal.shape)}, nil
 		},
-		next: func(session *engine.Session, goal plan.Goal) (*planner.Operation, error) {
-			return o.choose(cmd, session, goal)
-		},
+		next: o.choose,
 		done: func(took time.Duration) string {
 			if slices.Contains(o.request.CAs, state.ClusterCA) {
 				return fmt.Sprintf("%s after %s. Every kubeconfig from before is void. Next: %s", finished, took, kubeconfigHint(o.File))
@@ -98,10 +95,11 @@ func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 
 // choose names what may depend on the old key, if the rotation has stopped for that,
 // and returns the rotation with the operator's answer.
-func (o *rotateOptions) choose(cmd *cobra.Command, session *engine.Session, goal plan.Goal) (*planner.Operation, error) {
+func (o *rotateOptions) choose(session *session, goal plan.Goal) (*planner.Operation, error) {
 	if o.request.Pods != "" {
 		return nil, nil
 	}
+	cmd := session.cmd
 	observed := session.Observe(cmd.Context())
 	open := rotate.Open(goal, observed)
 	if open == nil || open.Stage != state.PodStage {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/client/remote"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/event"
@@ -21,13 +23,46 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
 
-// connect logs in to the nodes. The second result ends the session.
-func connect(cmd *cobra.Command, c *clusterfile.Cluster, nodes []clusterfile.Node) (*engine.Session, func()) {
+// session is a command's connections to a cluster's hosts.
+type session struct {
+	*engine.Session
+	cmd     *cobra.Command
+	cluster *clusterfile.Cluster
+	dialer  remote.Dialer
+}
+
+// connect logs in to the nodes.
+func connect(cmd *cobra.Command, c *clusterfile.Cluster, nodes []clusterfile.Node) *session {
 	dialer := command.NewDialer(cmd)
-	session := engine.Connect(cmd.Context(), dialer, c, nodes)
-	return session, func() {
-		session.Close()
-		_ = dialer.Close() // nothing is left to flush
+	return &session{engine.Connect(cmd.Context(), dialer, c, nodes), cmd, c, dialer}
+}
+
+// Close ends the connections, and with them the locks.
+func (s *session) Close() {
+	s.Session.Close()
+	_ = s.dialer.Close() // nothing is left to flush
+}
+
+// openSession loads the cluster file with the secrets of the given uses, and logs in to the nodes.
+func openSession(cmd *cobra.Command, file string, uses clusterfile.Use, nodes nodeChoice) (*session, error) {
+	cluster, err := command.LoadCluster(cmd.Context(), file, uses)
+	if err != nil {
+		return nil, err
+	}
+	return connect(cmd, cluster, nodes(cluster)), nil
+}
+
+// inSession returns the RunE of a command that does all its work in a session.
+func inSession(
+	o *command.Options, uses clusterfile.Use, nodes nodeChoice, work func(context.Context, *session) error,
+) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		s, err := openSession(cmd, o.File, uses, nodes)
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		return work(cmd.Context(), s)
 	}
 }
 
@@ -39,8 +74,7 @@ type changeOptions struct {
 }
 
 func (o *changeOptions) add(cmd *cobra.Command) {
-	o.AddFile(cmd)
-	o.AddOutput(cmd)
+	o.AddFileAndOutput(cmd)
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask; required without a terminal")
 	cmd.Flags().DurationVar(&o.lockTimeout, "lock-timeout", 0, "how long to wait for another run to finish")
 }
@@ -73,10 +107,10 @@ func historyEntry(cmd *cobra.Command, message string, nodes []string) state.Run 
 	return state.Run{ID: rand.Text(), Time: time.Now(), Who: whoAmI(), Command: commandLine(cmd), Message: message, Nodes: nodes}
 }
 
-func (o *changeOptions) lock(cmd *cobra.Command, session *engine.Session) error {
-	return session.Lock(cmd.Context(), lockHolder(cmd), o.lockTimeout, func(obstacle string) {
+func (o *changeOptions) lock(s *session) error {
+	return s.Lock(s.cmd.Context(), lockHolder(s.cmd), o.lockTimeout, func(obstacle string) {
 		if o.lockTimeout > 0 {
-			fmt.Fprintln(cmd.ErrOrStderr(), "Waiting for the lock:", ui.Clean(obstacle))
+			fmt.Fprintln(s.cmd.ErrOrStderr(), "Waiting for the lock:", ui.Clean(obstacle))
 		}
 	})
 }

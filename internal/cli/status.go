@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,8 +14,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
-	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/status"
@@ -36,24 +35,19 @@ func newStatusCommand() *cobra.Command {
 			if o.interval < time.Second {
 				return command.BadUsage(errors.New("--interval must be at least 1s"))
 			}
-			cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
+			s, err := openSession(cmd, o.File, toCompare, toContact)
 			if err != nil {
 				return err
 			}
-			session, done := connect(cmd, cluster, toContact(cluster))
-			defer done()
-			addons, unreadable := command.LoadAddons(cmd, cluster)
-			session.WatchAddons(addons)
+			defer s.Close()
+			addons, unreadable := command.LoadAddons(cmd, s.cluster)
+			s.WatchAddons(addons)
 			if o.watch {
-				return o.follow(cmd, session, cluster, unreadable)
+				return o.follow(s, unreadable)
 			}
-			status, _, err := readStatus(cmd, session, cluster, unreadable)
-			switch {
-			case err != nil:
-			case o.JSON():
-				err = command.PrintJSON(cmd.OutOrStdout(), status)
-			default:
-				err = ui.Status(cmd.OutOrStdout(), status)
+			status, _, err := s.readStatus(cmd.Context(), unreadable)
+			if err == nil {
+				err = o.Print(cmd.OutOrStdout(), status, ui.Status(status))
 			}
 			if err == nil && len(status.Attention) > 0 {
 				return command.ExitStatus(command.ExitAttention)
@@ -61,39 +55,37 @@ func newStatusCommand() *cobra.Command {
 			return err
 		},
 	}
-	o.AddFile(cmd)
-	o.AddOutput(cmd)
+	o.AddFileAndOutput(cmd)
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "go on until Ctrl-C, with the queue")
 	cmd.Flags().DurationVar(&o.interval, "interval", 3*time.Second, "how often --watch looks")
 	return cmd
 }
 
-func readStatus(
-	cmd *cobra.Command, session *engine.Session, cluster *clusterfile.Cluster, unreadable error,
-) (status.Status, state.Queue, error) {
-	observed := session.Measure(cmd.Context(), session.Observe(cmd.Context()))
-	report, err := status.Describe(cluster, observed)
+// readStatus reports unreadable, unless it is nil, as the reason why the add-ons are not known.
+func (s *session) readStatus(ctx context.Context, unreadable error) (status.Status, state.Queue, error) {
+	observed := s.Measure(ctx, s.Observe(ctx))
+	report, err := status.Describe(s.cluster, observed)
 	if err != nil {
 		return report, state.Queue{}, err
 	}
-	certs, _, err := listCertificates(cmd.Context(), session, cluster, observed)
+	certs, _, err := s.listCertificates(ctx, observed)
 	report.Add(status.ServedFindings(certs)...)
-	report.Add(session.IssuerFindings(cmd.Context(), observed)...)
+	report.Add(s.IssuerFindings(ctx, observed)...)
 	if unreadable != nil {
 		report.Add(plan.Note{Code: plan.CodeInvalidInput, Message: unreadable.Error()})
 	}
 	// The table and the screen alter and cut its text, so the output could not mask it.
-	return report.Redacted(command.SecretsOf(cmd.Context()).Text), observed.Queue(cluster.Name), err
+	return report.Redacted(command.SecretsOf(ctx).Text), observed.Queue(s.cluster.Name), err
 }
 
 // follow redraws a terminal. Anywhere else it prints each status that differs from the last.
-func (o *statusOptions) follow(cmd *cobra.Command, session *engine.Session, cluster *clusterfile.Cluster, unreadable error) error {
-	ctx, out := cmd.Context(), cmd.OutOrStdout()
+func (o *statusOptions) follow(s *session, unreadable error) error {
+	ctx, out := s.cmd.Context(), s.cmd.OutOrStdout()
 	fd, live := command.Terminal(command.Exact(out))
 	tick := time.NewTicker(o.interval)
 	defer tick.Stop()
-	for shown := ""; ; session.Redial(ctx) {
-		status, queue, err := readStatus(cmd, session, cluster, unreadable)
+	for shown := ""; ; s.Redial(ctx) {
+		status, queue, err := s.readStatus(ctx, unreadable)
 		var text bytes.Buffer
 		switch {
 		case ctx.Err() != nil:
@@ -103,7 +95,7 @@ func (o *statusOptions) follow(cmd *cobra.Command, session *engine.Session, clus
 		case o.JSON():
 			err = json.NewEncoder(&text).Encode(status)
 		default:
-			err = errors.Join(ui.Status(&text, status), ui.Queue(&text, queue))
+			text.WriteString(ui.Status(status) + ui.Queue(queue))
 		}
 		now := time.Now().Format(time.DateTime)
 		switch {

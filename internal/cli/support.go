@@ -32,8 +32,7 @@ func newSupportBundleCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
-	o.AddFile(cmd)
-	o.AddOutput(cmd)
+	o.AddFileAndOutput(cmd)
 	cmd.Flags().StringVar(&o.to, "to", "", "the `file` to write, which must not exist (default slipway-support-NAME-TIME.tar.gz)")
 	cmd.Flags().IntVar(&o.tail, "tail", 2000, "take this many of the last lines of each log; -1 is all")
 	return cmd
@@ -59,20 +58,17 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 		return errors.Join(err, os.Remove(to))
 	}
 
-	if o.JSON() {
-		err = command.PrintJSON(cmd.OutOrStdout(), struct {
-			File string `json:"file"`
-			support.Manifest
-		}{to, manifest})
-	} else {
+	if !o.JSON() {
 		for _, gap := range manifest.Missing {
 			what := strings.TrimPrefix(gap.Node+": "+gap.What, ": ")
 			fmt.Fprintln(cmd.ErrOrStderr(), "Note:", ui.Clean(what+" could not be read: "+gap.Cause))
 		}
-		reached, listed := len(manifest.Nodes), len(cluster.Nodes)
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s, with %d of %d hosts. Look through it before you share it.\n",
-			to, reached, listed)
 	}
+	text := fmt.Sprintf("Wrote %s, with %d of %d hosts. Look through it before you share it.\n", to, len(manifest.Nodes), len(cluster.Nodes))
+	err = o.Print(cmd.OutOrStdout(), struct {
+		File string `json:"file"`
+		support.Manifest
+	}{to, manifest}, text)
 	if err == nil && len(manifest.Nodes) == 0 {
 		return errors.New("no host could be read")
 	}
@@ -84,8 +80,8 @@ func (o *supportOptions) collect(cmd *cobra.Command, cluster *clusterfile.Cluste
 	if err != nil {
 		return support.Manifest{}, err
 	}
-	session, done := connect(cmd, cluster, cluster.Nodes)
-	defer done()
+	session := connect(cmd, cluster, cluster.Nodes)
+	defer session.Close()
 	return support.Write(cmd.Context(), file, session, support.Request{
 		Cluster: cluster, File: text, Tail: o.tail, Observed: session.Measure(cmd.Context(), session.Observe(cmd.Context())),
 	})

@@ -35,8 +35,8 @@ func newTunnelCommand() *cobra.Command {
 				return command.BadUsage(fmt.Errorf("--port: %w", err))
 			}
 			defer listener.Close()
-			session, done := connect(cmd, cluster, controlPlane(cluster))
-			defer done()
+			session := connect(cmd, cluster, controlPlane(cluster))
+			defer session.Close()
 			tunnel, err := session.OpenTunnel(ctx)
 			if err != nil {
 				return err
@@ -49,20 +49,16 @@ func newTunnelCommand() *cobra.Command {
 			})
 		},
 	}
-	o.AddFile(cmd)
-	o.AddOutput(cmd)
+	o.AddFileAndOutput(cmd)
 	cmd.Flags().Uint16Var(&port, "port", 0, "the local port; 0 is any that is free")
 	return cmd
 }
 
 func announceTunnel(cmd *cobra.Command, o *command.Options, url string) error {
-	if o.JSON() {
-		return command.PrintJSON(command.Exact(cmd.OutOrStdout()), struct {
-			Server string `json:"server"`
-		}{url})
+	err := o.Print(command.Exact(cmd.OutOrStdout()), map[string]string{"server": url}, url+"\n")
+	if !o.JSON() {
+		const hint = "The tunnel is open until Ctrl-C. Use it with: kubectl --kubeconfig FILE --server"
+		fmt.Fprintln(command.Exact(cmd.ErrOrStderr()), hint, url)
 	}
-	_, err := fmt.Fprintln(command.Exact(cmd.OutOrStdout()), url)
-	fmt.Fprintf(command.Exact(cmd.ErrOrStderr()),
-		"The tunnel is open until Ctrl-C. Use it with: kubectl --kubeconfig FILE --server %s\n", url)
 	return err
 }

@@ -72,10 +72,14 @@ type Cache struct {
 	foreign bool
 }
 
-// Open reads the index under root. No other process prunes until Close.
-func Open(root string) (*Cache, error) {
+// Open reads the index under Root. No other process prunes until Close.
+func Open() (*Cache, error) {
+	root, err := Root()
+	if err != nil {
+		return nil, err
+	}
 	c := &Cache{Dir: filepath.Join(root, "downloads")}
-	err := errors.Join(os.MkdirAll(c.path(blobs), 0o755), os.MkdirAll(c.path(index), 0o755), os.MkdirAll(c.Partial(), 0o755))
+	err = errors.Join(os.MkdirAll(c.path(blobs), 0o755), os.MkdirAll(c.path(index), 0o755), os.MkdirAll(c.Partial(), 0o755))
 	if err == nil {
 		c.lock, err = os.Open(c.Dir)
 	}

@@ -34,14 +34,15 @@ func TestPruneKeepsWhatIsInUse(t *testing.T) {
 	root := t.TempDir()
 	neighbour := filepath.Join(root, "bundle")
 	check(os.WriteFile(neighbour, nil, 0o600))
-	c := must(Open(root))
+	t.Setenv("SLIPWAY_CACHE", root)
+	c := must(Open())
 	defer c.Close()
 	old, revived, shared := put(c, "old", "1", 48*time.Hour), put(c, "revived", "2", 48*time.Hour), put(c, "shared", "3", 48*time.Hour)
 	put(c, "fresh", "3", 0)
 	c.Find(func(e Entry) bool { return e.Source == "revived" })
 	check(os.WriteFile(c.path(index, "damaged.json"), []byte("{"), 0o600))
 
-	other := must(Open(root))
+	other := must(Open())
 	if _, err := c.Prune(time.Now()); err == nil || !strings.Contains(err.Error(), "another run") || len(other.Entries()) != 4 {
 		t.Errorf("beside another run: %v", err)
 	}
@@ -60,7 +61,8 @@ func TestPruneKeepsWhatIsInUse(t *testing.T) {
 }
 
 func TestEntriesOfANewerSlipwayAreLeftAlone(t *testing.T) {
-	c := must(Open(t.TempDir()))
+	t.Setenv("SLIPWAY_CACHE", t.TempDir())
+	c := must(Open())
 	defer c.Close()
 	check(os.WriteFile(c.path(index, "new.json"), []byte(`{"format": 2, "stored": "elsewhere"}`), 0o600))
 	if _, err := c.Prune(time.Now()); err == nil || !strings.Contains(err.Error(), "newer Slipway") || len(c.Entries()) > 0 {

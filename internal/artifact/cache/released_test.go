@@ -14,7 +14,8 @@ import (
 func TestTheReleasedCacheOpensWhole(t *testing.T) {
 	root := t.TempDir()
 	check(os.CopyFS(root, os.DirFS(released.Path("."))))
-	c := must(Open(root))
+	t.Setenv("SLIPWAY_CACHE", root)
+	c := must(Open())
 	defer c.Close()
 	if pruned := must(c.Prune(time.Now().Add(-time.Hour))); pruned != (Pruned{}) {
 		t.Errorf("a prune of what is old has removed %+v", pruned)

@@ -41,12 +41,7 @@ func newUpstream(c *clusterfile.Cluster, events event.Sink) *upstream {
 }
 
 func (u *upstream) open() error {
-	u.opening.Do(func() {
-		var root string
-		if root, u.openErr = cache.Root(); u.openErr == nil {
-			u.cache, u.openErr = cache.Open(root)
-		}
-	})
+	u.opening.Do(func() { u.cache, u.openErr = cache.Open() })
 	return u.openErr
 }
 

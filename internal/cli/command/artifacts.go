@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/artifact/resolve"
-	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/client/addon"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/event"
@@ -16,14 +15,14 @@ import (
 // Artifacts is a resolver that shows its downloads on stderr.
 type Artifacts struct {
 	*resolve.Resolver
-	progress func() ui.Progress
+	progress func() Progress
 }
 
 type opener func(*clusterfile.Cluster, event.Sink) (*resolve.Resolver, error)
 
 // OpenArtifacts opens a resolver with resolve.Open or resolve.OpenToPack. It contacts nothing, and every error is one of usage.
 func OpenArtifacts(cmd *cobra.Command, c *clusterfile.Cluster, open opener) (*Artifacts, error) {
-	progress := sync.OnceValue(func() ui.Progress { return NewProgress(cmd, false) })
+	progress := sync.OnceValue(func() Progress { return NewProgress(cmd, false) })
 	resolver, err := open(c, func(e event.Event) { progress().Event(e) })
 	if err != nil {
 		return nil, BadUsage(err)

@@ -3,6 +3,7 @@ package command
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -24,6 +25,22 @@ func (o *Options) AddOutput(cmd *cobra.Command) {
 	o.output = formatText
 	cmd.Flags().VarP(&o.output, "output", "o", "text or json")
 	Offer(cmd, "output", string(formatText), string(formatJSON))
+}
+
+// AddFileAndOutput gives a command both, and returns it.
+func (o *Options) AddFileAndOutput(cmd *cobra.Command) *cobra.Command {
+	o.AddFile(cmd)
+	o.AddOutput(cmd)
+	return cmd
+}
+
+// Print prints a command's result: the object under --output json, and otherwise the text.
+func (o *Options) Print(w io.Writer, object any, text string) error {
+	if o.JSON() {
+		return PrintJSON(w, object)
+	}
+	_, err := io.WriteString(w, text)
+	return err
 }
 
 // JSON reports whether --output is json.

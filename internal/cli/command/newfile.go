@@ -3,13 +3,15 @@ package command
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
@@ -75,14 +77,58 @@ func WriteNewFile(path string, text []byte, mode fs.FileMode) error {
 	return nil
 }
 
-// Section writes a list under its title, unless it is empty.
-func Section[T any](w io.Writer, title string, items []T, line func(T) string) {
+// Section returns a list under its title, or nothing if it is empty.
+func Section[T any](title string, items []T) string {
 	if len(items) == 0 {
-		return
+		return ""
 	}
-	fmt.Fprintf(w, "%s (%d):\n", title, len(items))
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s (%d):\n", title, len(items))
 	for _, item := range items {
-		fmt.Fprintf(w, "  %s\n", line(item))
+		fmt.Fprintf(&text, "  %v\n", item)
 	}
-	fmt.Fprintln(w)
+	return text.String() + "\n"
+}
+
+// Draft is a cluster file that a command has made, for the operator to look over.
+type Draft struct {
+	Text []byte
+	// Private keeps others from reading it.
+	Private bool
+	// Report is the result under --output json. Otherwise Remarks are printed.
+	Report  any
+	Remarks string
+	// Origin follows the file's name in the last line, and Next is the command line that it suggests.
+	Origin, Next string
+}
+
+// AddDraftFile gives a command --file, for WriteDraft.
+func (o *Options) AddDraftFile(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&o.File, "file", "f", "cluster.yaml", "the file to write, or - for standard output")
+}
+
+// WriteDraft writes a new cluster file, and reports on it. If the file goes to stdout, the report goes to stderr.
+func (o *Options) WriteDraft(cmd *cobra.Command, d Draft) error {
+	out, mode := cmd.OutOrStdout(), fs.FileMode(0o644)
+	if o.File == "-" {
+		if d.Private {
+			if err := KeepPrivate(out); err != nil {
+				return err
+			}
+		}
+		if _, err := Exact(out).Write(d.Text); err != nil {
+			return err
+		}
+		return o.Print(cmd.ErrOrStderr(), d.Report, ui.Clean(d.Remarks))
+	}
+	if d.Private {
+		mode = 0o600
+	}
+	if err := WriteNewFile(o.File, d.Text, mode); err != nil {
+		return err
+	}
+	if cmd.Flags().Changed("file") {
+		d.Next += " -f " + o.File
+	}
+	return o.Print(out, d.Report, ui.Clean(fmt.Sprintf("%sWrote %s%s. Look it over, then run: %s\n", d.Remarks, o.File, d.Origin, d.Next)))
 }

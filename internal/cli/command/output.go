@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -98,10 +100,27 @@ func PrintJSON(w io.Writer, v any) error {
 	return enc.Encode(v)
 }
 
-// PrintList prints an object whose only field is a list.
-func PrintList[T any](w io.Writer, field string, items []T) error {
-	return PrintJSON(w, map[string][]T{field: OrEmpty(items)})
-}
+// List returns an object whose only field is a list.
+func List[T any](field string, items []T) any { return map[string][]T{field: OrEmpty(items)} }
 
 // OrEmpty makes JSON show [] and not null.
 func OrEmpty[T any](items []T) []T { return append([]T{}, items...) }
+
+// KeepPrivate makes the file that out is redirected to, if any, private to its owner. The usual umask lets others read it.
+func KeepPrivate(out io.Writer) error {
+	file, ok := Exact(out).(*os.File)
+	if !ok {
+		return nil
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if shared := info.Mode().IsRegular() && info.Mode().Perm()&0o077 != 0; !shared {
+		return nil
+	}
+	if err := file.Chmod(info.Mode().Perm() &^ 0o077); err != nil {
+		return fmt.Errorf("others can read the file that the output goes to, and that cannot be changed: %w", err)
+	}
+	return nil
+}

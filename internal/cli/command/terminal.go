@@ -18,21 +18,28 @@ import (
 )
 
 // Terminal returns the descriptor of a stream that is a terminal.
-func Terminal[T any](stream T) (fd int, ok bool) {
-	file, ok := any(stream).(*os.File)
+func Terminal(stream any) (fd int, ok bool) {
+	file, ok := stream.(*os.File)
 	if !ok {
 		return 0, false
 	}
 	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
 }
 
-// NewProgress returns the view of a run's events. It masks each event before a view can wrap or cut its text.
-func NewProgress(cmd *cobra.Command, asJSON bool) ui.Progress {
-	view := pickProgress(Exact(cmd.OutOrStdout()), Exact(cmd.ErrOrStderr()), asJSON)
-	return maskedProgress{view, SecretsOf(cmd.Context()).Events(view.Event)}
+// Progress is the view of a run's events.
+type Progress struct {
+	// Event masks each event before the view can wrap or cut its text.
+	Event event.Sink
+	Close func()
 }
 
-func pickProgress(stdout, stderr io.Writer, asJSON bool) ui.Progress {
+// NewProgress returns the view that suits a command's output.
+func NewProgress(cmd *cobra.Command, asJSON bool) Progress {
+	view := pickProgress(Exact(cmd.OutOrStdout()), Exact(cmd.ErrOrStderr()), asJSON)
+	return Progress{SecretsOf(cmd.Context()).Events(view.Event), view.Close}
+}
+
+func pickProgress(stdout, stderr io.Writer, asJSON bool) *ui.Progress {
 	if asJSON {
 		return ui.NewJSON(stdout)
 	}
@@ -42,13 +49,6 @@ func pickProgress(stdout, stderr io.Writer, asJSON bool) ui.Progress {
 	}
 	return ui.NewLive(stderr, func() (int, int) { return TerminalSize(fd) }, os.Getenv("NO_COLOR") == "")
 }
-
-type maskedProgress struct {
-	ui.Progress
-	sink event.Sink
-}
-
-func (p maskedProgress) Event(e event.Event) { p.sink(e) }
 
 // ask prints a question at once and unmasked: a person must read exactly which cluster or host key it is about.
 func ask(cmd *cobra.Command, question string) { fmt.Fprint(Exact(cmd.ErrOrStderr()), question) }

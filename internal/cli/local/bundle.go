@@ -29,12 +29,6 @@ type bundleOptions struct {
 	uses clusterfile.Use
 }
 
-func (o *bundleOptions) add(cmd *cobra.Command) *cobra.Command {
-	o.AddFile(cmd)
-	o.AddOutput(cmd)
-	return cmd
-}
-
 // find returns the named bundles, or those of the cluster file. With names, that file is read only if -f is given.
 func (o *bundleOptions) find(cmd *cobra.Command, paths []string) (c *clusterfile.Cluster, _ []string, err error) {
 	if c = new(clusterfile.Cluster); len(paths) == 0 || cmd.Flags().Changed("file") {
@@ -77,27 +71,21 @@ type inspected struct {
 
 func newBundleInspectCommand() *cobra.Command {
 	var o bundleOptions
-	return o.add(&cobra.Command{
+	return o.AddFileAndOutput(&cobra.Command{
 		Use:   "inspect [BUNDLE...]",
 		Short: "List what bundles hold: those named, or the cluster file's",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return o.with(cmd, args, func(_ *clusterfile.Cluster, bundles []*bundle.Bundle) error {
-				out := command.Exact(cmd.OutOrStdout()) // scripts need names and digests as they are
 				var all []inspected
+				var text strings.Builder
 				for _, b := range bundles {
 					all = append(all, inspected{b.Path, b.Catalog().Versions(), command.OrEmpty(b.Arches()), command.OrEmpty(b.All())})
+					versions := strings.Trim(fmt.Sprint(b.Catalog().Versions()), "[]")
+					summary := fmt.Sprintf("%s has Kubernetes %s for %s", b.Path, versions, strings.Join(b.Arches(), " and "))
+					text.WriteString(ui.Items(b.All(), summary))
 				}
-				if o.JSON() {
-					return command.PrintList(out, "bundles", all)
-				}
-				for _, b := range all {
-					versions := strings.Trim(fmt.Sprint(b.Kubernetes), "[]")
-					summary := fmt.Sprintf("%s has Kubernetes %s for %s", b.File, versions, strings.Join(b.Arches, " and "))
-					if err := ui.Items(out, b.Items, summary); err != nil {
-						return err
-					}
-				}
-				return nil
+				out := command.Exact(cmd.OutOrStdout()) // scripts need names and digests as they are
+				return o.Print(out, command.List("bundles", all), text.String())
 			})
 		},
 	})
@@ -112,7 +100,7 @@ type verified struct {
 
 func newBundleVerifyCommand() *cobra.Command {
 	var o bundleOptions
-	return o.add(&cobra.Command{
+	return o.AddFileAndOutput(&cobra.Command{
 		Use:   "verify [BUNDLE...]",
 		Short: "Check every item against its digest; exit with 1 if one is missing or damaged",
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -136,7 +124,7 @@ func newBundleVerifyCommand() *cobra.Command {
 				all, errs = append(all, result), append(errs, err)
 			}
 			if o.JSON() {
-				errs = append(errs, command.PrintList(cmd.OutOrStdout(), "bundles", all))
+				errs = append(errs, command.PrintJSON(cmd.OutOrStdout(), command.List("bundles", all)))
 			}
 			return errors.Join(errs...)
 		},
@@ -145,7 +133,7 @@ func newBundleVerifyCommand() *cobra.Command {
 
 func newBundlePushCommand() *cobra.Command {
 	o := bundleOptions{uses: clusterfile.ForDownloads}
-	return o.add(&cobra.Command{
+	return o.AddFileAndOutput(&cobra.Command{
 		Use:   "push REGISTRY [BUNDLE...]",
 		Short: "Copy the images and charts of bundles to a registry",
 		Long: `Copy the images and charts of bundles to REGISTRY, which is HOST[:PORT][/PATH], after
@@ -173,7 +161,7 @@ file. If bundles are named, that file is read only when -f is given.`,
 					}
 				})
 				if err == nil && o.JSON() {
-					return command.PrintList(out, "pushed", pushed)
+					return command.PrintJSON(out, command.List("pushed", pushed))
 				}
 				return err
 			})

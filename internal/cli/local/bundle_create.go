@@ -129,7 +129,8 @@ func (o *orderOptions) pack(cmd *cobra.Command, to string) error {
 	for _, item := range leftOut {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Warning: there is no", item)
 	}
-	return ui.Items(command.Exact(cmd.OutOrStdout()), contents.All(), "Wrote "+path)
+	_, err = io.WriteString(command.Exact(cmd.OutOrStdout()), ui.Items(contents.All(), "Wrote "+path))
+	return err
 }
 
 func packBinaries(cmd *cobra.Command, dir, to string) error {

@@ -21,14 +21,6 @@ func NewCacheCommand() *cobra.Command {
 	return cmd
 }
 
-func openCache() (*cache.Cache, error) {
-	root, err := cache.Root()
-	if err != nil {
-		return nil, err
-	}
-	return cache.Open(root)
-}
-
 func newCacheListCommand() *cobra.Command {
 	var o command.Options
 	cmd := &cobra.Command{
@@ -36,7 +28,7 @@ func newCacheListCommand() *cobra.Command {
 		Short: "List the downloads",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := openCache()
+			c, err := cache.Open()
 			if err != nil {
 				return err
 			}
@@ -45,13 +37,10 @@ func newCacheListCommand() *cobra.Command {
 			slices.SortFunc(entries, func(a, b cache.Entry) int {
 				return cmp.Or(cmp.Compare(a.Artifact.Item(), b.Artifact.Item()), cmp.Compare(a.Source, b.Source))
 			})
-			if o.JSON() {
-				return command.PrintJSON(cmd.OutOrStdout(), struct {
-					Folder  string        `json:"folder"`
-					Entries []cache.Entry `json:"entries"`
-				}{c.Dir, command.OrEmpty(entries)})
-			}
-			return ui.Cache(cmd.OutOrStdout(), c.Dir, entries)
+			return o.Print(cmd.OutOrStdout(), struct {
+				Folder  string        `json:"folder"`
+				Entries []cache.Entry `json:"entries"`
+			}{c.Dir, command.OrEmpty(entries)}, ui.Cache(c.Dir, entries))
 		},
 	}
 	o.AddOutput(cmd)
@@ -77,7 +66,7 @@ func newCachePruneCommand() *cobra.Command {
 			} else if all {
 				before = time.Now().AddDate(100, 0, 0) // whatever the clock said when they were used
 			}
-			c, err := openCache()
+			c, err := cache.Open()
 			if err != nil {
 				return err
 			}
@@ -86,12 +75,8 @@ func newCachePruneCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if o.JSON() {
-				return command.PrintJSON(cmd.OutOrStdout(), pruned)
-			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Removed %d items (%s); %d are left.\n",
-				pruned.Entries, ui.Bytes(pruned.Bytes), len(c.Entries()))
-			return err
+			text := fmt.Sprintf("Removed %d items (%s); %d are left.\n", pruned.Entries, ui.Bytes(pruned.Bytes), len(c.Entries()))
+			return o.Print(cmd.OutOrStdout(), pruned, text)
 		},
 	}
 	o.AddOutput(cmd)

@@ -2,6 +2,7 @@ package local
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,14 +25,12 @@ func NewImagesCommand() *cobra.Command {
 			}
 			defer s.Close()
 			images := s.Images(order)
-			out := command.Exact(cmd.OutOrStdout()) // scripts pass these names to other tools
-			if o.JSON() {
-				return command.PrintList(out, "images", images)
-			}
+			var text strings.Builder
 			for _, image := range images {
-				fmt.Fprintln(out, image.Name)
+				fmt.Fprintln(&text, image.Name)
 			}
-			return nil
+			out := command.Exact(cmd.OutOrStdout()) // scripts pass these names to other tools
+			return o.Print(out, command.List("images", images), text.String())
 		},
 	}
 	o.add(cmd)

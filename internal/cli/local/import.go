@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
-	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 	"github.com/slipway-k8s/slipway/internal/migrate/convert"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
@@ -53,25 +51,16 @@ written unless it is a valid cluster file.`,
 			if err := context.Cause(cmd.Context()); err != nil {
 				return err
 			}
-			report := cmd.OutOrStdout()
-			if o.File == "-" {
-				_, err = command.Exact(report).Write(result.Text)
-				report = cmd.ErrOrStderr()
-			} else {
-				err = command.WriteNewFile(o.File, result.Text, 0o644)
-			}
-			if err != nil {
-				return err
-			}
-			r := imported{o.File, result}
-			if o.JSON() {
-				return command.PrintJSON(report, r)
-			}
-			_, err = io.WriteString(report, ui.Clean(r.text(cmd.Flags().Changed("file"))))
-			return err
+			return o.WriteDraft(cmd, command.Draft{
+				Text:    result.Text,
+				Report:  imported{o.File, result},
+				Remarks: command.Section("Not carried over", result.NotCarried) + command.Section("Notes", result.Notes),
+				Origin:  fmt.Sprintf(" from %s's file", result.Format),
+				Next:    "slipway plan",
+			})
 		},
 	}
-	cmd.Flags().StringVarP(&o.File, "file", "f", "cluster.yaml", "the file to write, or - for standard output")
+	o.AddDraftFile(cmd)
 	cmd.Flags().StringVar(&choices.name, "name", "", "the cluster's name (default: the input's)")
 	cmd.Flags().StringVar(&choices.kubernetes, "kubernetes", "", "the Kubernetes `version` (default: the input's)")
 	cmd.Flags().StringVar(&choices.podRange, "pod-cidr", "", "the address `range` of pods (default: the input's)")
@@ -122,19 +111,4 @@ func convertFile(input, output string, choices importChoices) (*convert.Result, 
 	}
 	locate(result.NotCarried)
 	return result, nil
-}
-
-func (r imported) text(namedFile bool) string {
-	var text strings.Builder
-	command.Section(&text, "Not carried over", r.NotCarried, convert.Field.String)
-	command.Section(&text, "Notes", r.Notes, func(note string) string { return note })
-	if r.File == "-" {
-		return text.String()
-	}
-	next := "slipway plan"
-	if namedFile {
-		next += " -f " + r.File
-	}
-	fmt.Fprintf(&text, "Wrote %s from %s's file. Look it over, then run: %s\n", r.File, r.Format, next)
-	return text.String()
 }

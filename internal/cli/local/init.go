@@ -61,8 +61,8 @@ nodes:
 
 # The ranges cannot change later, and must not overlap any network that the hosts use.
 network:
-  podCIDRs: [{{.PodRange}}]
-  serviceCIDRs: [{{.ServiceRange}}]
+  podCIDRs: [{{scalar .PodRange}}]
+  serviceCIDRs: [{{scalar .ServiceRange}}]
 
 # How people reach the API from outside the hosts.
 # api:
@@ -101,7 +101,7 @@ type starterNode struct {
 func NewInitCommand() *cobra.Command {
 	var (
 		s                      starter
-		file                   string
+		o                      command.Options
 		controlPlanes, workers []string
 	)
 	cmd := &cobra.Command{
@@ -119,37 +119,22 @@ An existing file is never overwritten, and no host is contacted.`,
 			}
 			s.addNodes(clusterfile.Worker, workers)
 			if strings.Contains(s.Nodes[0].Address, ":") {
-				defaults := map[string]string{
-					"pod-cidr":     networking.DefaultPodRangeIPv6,
-					"service-cidr": networking.DefaultServiceRangeIPv6,
+				if !cmd.Flags().Changed("pod-cidr") {
+					s.PodRange = networking.DefaultPodRangeIPv6
 				}
-				for name, value := range defaults {
-					if flag := cmd.Flags().Lookup(name); !flag.Changed {
-						_ = flag.Value.Set(value) // it takes any text
-					}
+				if !cmd.Flags().Changed("service-cidr") {
+					s.ServiceRange = networking.DefaultServiceRangeIPv6
 				}
 			}
-			text, err := s.render(filepath.Dir(file))
+			text, err := s.render(filepath.Dir(o.File))
 			if err != nil {
 				return err
 			}
-			if file == "-" {
-				_, err := command.Exact(cmd.OutOrStdout()).Write(text)
-				return err
-			}
-			if err := command.WriteNewFile(file, text, 0o644); err != nil {
-				return err
-			}
-			next := "slipway apply"
-			if cmd.Flags().Changed("file") {
-				next += " -f " + file
-			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Look it over, then run: %s\n", file, next)
-			return err
+			return o.WriteDraft(cmd, command.Draft{Text: text, Next: "slipway apply"})
 		},
 	}
+	o.AddDraftFile(cmd)
 	flags := cmd.Flags()
-	flags.StringVarP(&file, "file", "f", "cluster.yaml", "the file to write, or - for standard output")
 	flags.StringVar(&s.Name, "name", "", "the cluster's name")
 	flags.StringSliceVar(&controlPlanes, "control-planes", nil, "control-plane `hosts`, joined by commas")
 	flags.StringSliceVar(&workers, "workers", nil, "worker `hosts`, joined by commas")
@@ -183,7 +168,7 @@ func (s *starter) addNodes(role clusterfile.Role, hosts []string) {
 }
 
 // version is the one asked for, or the newest that the cluster could get.
-func (s starter) version() (release.Version, error) {
+func (s *starter) version() (release.Version, error) {
 	if s.Kubernetes != "" {
 		version, err := release.ParseVersion(s.Kubernetes)
 		if err != nil {
@@ -210,23 +195,20 @@ func (s starter) version() (release.Version, error) {
 }
 
 // render returns a valid cluster file that is to be saved in dir.
-func (s starter) render(dir string) ([]byte, error) {
+func (s *starter) render(dir string) ([]byte, error) {
 	version, err := s.version()
 	if err != nil {
 		return nil, err
 	}
 	s.Kubernetes = version.String()
-	s.PodRange, s.ServiceRange = yamlScalar(s.PodRange), yamlScalar(s.ServiceRange)
 	if s.SSHIdentity, err = command.PathFrom(dir, s.SSHIdentity); err != nil {
 		return nil, err
 	}
-	bundles := make([]string, len(s.Bundles))
 	for i, path := range s.Bundles {
-		if bundles[i], err = command.PathFrom(dir, path); err != nil {
+		if s.Bundles[i], err = command.PathFrom(dir, path); err != nil {
 			return nil, err
 		}
 	}
-	s.Bundles = bundles
 
 	var text bytes.Buffer
 	page := template.Must(template.New("cluster").Funcs(template.FuncMap{"scalar": yamlScalar}).Parse(starterTemplate))

@@ -24,7 +24,7 @@ func NewLabCommand() *cobra.Command {
 		Short: "Run blank Linux hosts on this machine",
 		Long: "Run blank hosts with systemd and OpenSSH on this machine, each in its own namespaces,\n" +
 			"on a network with no route out. The lab needs Linux and root.",
-		Args: labArgs(cobra.NoArgs),
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 
 		PersistentPreRun: func(cmd *cobra.Command, _ []string) { command.ExpectCleanup(cmd) },
@@ -51,7 +51,7 @@ func newLabUpCommand(dir *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Start blank hosts and write a cluster file for them",
-		Args:  labArgs(cobra.NoArgs),
+		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			options.Dir, options.Progress = *dir, command.Exact(cmd.ErrOrStderr())
 			if err := options.Validate(); err != nil {
@@ -105,7 +105,7 @@ func newLabDownCommand(dir *string) *cobra.Command {
 	return &cobra.Command{
 		Use:   "down",
 		Short: "Remove the lab, or what a crash has left of it",
-		Args:  labArgs(cobra.NoArgs),
+		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := lab.Down(cmd.Context(), *dir); err != nil {
 				return err
@@ -120,12 +120,12 @@ func newLabExecCommand(dir *string) *cobra.Command {
 	return &cobra.Command{
 		Use:   "exec NODE -- COMMAND [ARG...]",
 		Short: "Run a command as root on a host, passing stdin and the exit status",
-		Args: labArgs(func(cmd *cobra.Command, args []string) error {
+		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
 				return errors.New("give a host, then --, then a command, as in: slipway lab exec cp1 -- uptime")
 			}
 			return nil
-		}),
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			l, err := openLabWithHost(*dir, args[0])
 			if err != nil {
@@ -145,12 +145,12 @@ func newLabHostCommand(dir *string, verb, short, outcome string, act func(*lab.L
 	return &cobra.Command{
 		Use:   verb + " NODE",
 		Short: short,
-		Args: labArgs(func(_ *cobra.Command, args []string) error {
+		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return fmt.Errorf("give one host, as in: slipway lab %s cp1", verb)
 			}
 			return nil
-		}),
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			l, err := openLabWithHost(*dir, args[0])
 			if err != nil {
@@ -169,7 +169,7 @@ func newLabPrepareCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "prepare",
 		Short: "Build the hosts' root filesystem unless it is cached, and print its path",
-		Args:  labArgs(cobra.NoArgs),
+		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			path, err := lab.Prepare(cmd.Context(), command.Exact(cmd.ErrOrStderr()))
 			if err != nil {
@@ -185,7 +185,7 @@ func newLabSuperviseCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:    "supervise FOLDER",
 		Hidden: true,
-		Args:   labArgs(cobra.ExactArgs(1)),
+		Args:   cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return lab.Supervise(cmd.Context(), args[0], command.Exact(cmd.ErrOrStderr()))
 		},
@@ -201,14 +201,4 @@ func openLabWithHost(dir, host string) (*lab.Lab, error) {
 		return nil, command.BadUsage(err)
 	}
 	return l, nil
-}
-
-// labArgs makes a complaint about arguments a usage error.
-func labArgs(check cobra.PositionalArgs) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if err := check(cmd, args); err != nil {
-			return command.BadUsage(err)
-		}
-		return nil
-	}
 }

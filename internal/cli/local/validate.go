@@ -25,7 +25,7 @@ type validation struct {
 // NewValidateCommand returns "slipway validate".
 func NewValidateCommand() *cobra.Command {
 	var o command.Options
-	cmd := &cobra.Command{
+	return o.AddFileAndOutput(&cobra.Command{
 		Use:   "validate",
 		Short: "Check a cluster file without contacting any host",
 		Long: `Check a cluster file and report every problem with its line and column.
@@ -52,10 +52,7 @@ known hosts are not opened, and no host is contacted.`,
 				v.File, v.Name, v.Kubernetes, v.ControlPlanes, v.Workers)
 			return err
 		},
-	}
-	o.AddFile(cmd)
-	o.AddOutput(cmd)
-	return cmd
+	})
 }
 
 func newValidation(file string, cluster *clusterfile.Cluster, err error) validation {

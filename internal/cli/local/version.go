@@ -29,12 +29,8 @@ func NewVersionCommand() *cobra.Command {
 				Oldest:   fmt.Sprint("1.", release.OldestMinor()),
 				Newest:   fmt.Sprint("1.", release.NewestMinor()),
 			}
-			if o.JSON() {
-				return command.PrintJSON(cmd.OutOrStdout(), v)
-			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "slipway %s (%s), for Kubernetes %s to %s\n",
-				v.Version, v.Platform, v.Oldest, v.Newest)
-			return err
+			text := fmt.Sprintf("slipway %s (%s), for Kubernetes %s to %s\n", v.Version, v.Platform, v.Oldest, v.Newest)
+			return o.Print(cmd.OutOrStdout(), v, text)
 		},
 	}
 	o.AddOutput(cmd)

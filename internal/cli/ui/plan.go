@@ -34,9 +34,6 @@ func (p Plan) shownNotes() []plan.Note {
 
 // PrintAll shows every diff, every step in the order in which they run, and every note.
 func (p Plan) PrintAll(w io.Writer) error {
-	if _, err := io.WriteString(w, Clean(diffText(p.Diffs))); err != nil {
-		return err
-	}
 	var text strings.Builder
 	for _, step := range p.Steps {
 		reason := oneLine(step.Reason)
@@ -46,7 +43,7 @@ func (p Plan) PrintAll(w io.Writer) error {
 		fmt.Fprintf(&text, "  %s\t%s\t%s\n", cmp.Or(Clean(step.Node), "cluster"), step.Component(), reason)
 	}
 	fmt.Fprintf(&text, "\n%s\n%s", p.totals(), p.margin())
-	err := table(w, text.String())
+	_, err := io.WriteString(w, Clean(diffText(p.Diffs))+table(text.String()))
 	Notes(w, p.shownNotes())
 	return err
 }
@@ -129,13 +126,4 @@ func diffText(diffs []plan.Diff) string {
 		fmt.Fprintf(&text, "--- %s:%s\n+++ %[1]s:%[2]s\n%s\n", strings.Join(d.nodes, ","), d.path, d.unified)
 	}
 	return text.String()
-}
-
-func oneLine(text string) string { return strings.Join(strings.Fields(Clean(text)), " ") }
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -4,6 +4,7 @@ package ui
 import (
 	"cmp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/model/event"
@@ -11,11 +12,35 @@ import (
 
 // Progress shows the events of a run. It is safe for concurrent use. Errors in
 // writing are ignored: a run does not depend on its audience.
-type Progress interface {
-	Event(event.Event)
-	// Close writes what is held back. Later events are dropped, and a second
-	// Close does nothing.
-	Close()
+type Progress struct {
+	mu     sync.Mutex // covers the view too
+	view   view
+	closed bool
+}
+
+// view is one way to show events.
+type view interface {
+	show(event.Event)
+	finish()
+}
+
+// Event shows one event.
+func (p *Progress) Event(e event.Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.closed {
+		p.view.show(e)
+	}
+}
+
+// Close writes what is held back. Later events are dropped, and a second Close does nothing.
+func (p *Progress) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.closed {
+		p.closed = true
+		p.view.finish()
+	}
 }
 
 // runningStep is what is known of a step that has not ended. Its texts are
@@ -25,14 +50,21 @@ type runningStep struct {
 	reason, waiting string
 	started         time.Time
 	bytes, total    int64
+	// told is the Waiting message that the plain view printed last.
+	told   string
+	toldAt time.Time
 }
 
-// newRunningStep takes the first event of a step, which need not be Started.
-func newRunningStep(e event.Event) *runningStep {
-	return &runningStep{node: cmp.Or(firstLineOf(e.Node), "cluster"), component: firstLineOf(e.Component), started: e.Time}
-}
+// runningSteps has them by the number in their events.
+type runningSteps map[int]*runningStep
 
-func (s *runningStep) update(e event.Event) {
+// track returns an event's step, brought up to date. The first event of a step need not be Started.
+func (steps runningSteps) track(e event.Event) *runningStep {
+	s := steps[e.Step]
+	if s == nil {
+		s = &runningStep{node: cmp.Or(firstLineOf(e.Node), "cluster"), component: firstLineOf(e.Component), started: e.Time}
+		steps[e.Step] = s
+	}
 	switch e.Kind {
 	case event.Started, event.Done:
 		s.reason = cmp.Or(firstLineOf(e.Message), s.reason)
@@ -40,12 +72,17 @@ func (s *runningStep) update(e event.Event) {
 		s.waiting = firstLineOf(e.Message)
 	case event.Progress:
 		s.waiting = ""
-	case event.Failed, event.Notice:
 	}
 	if e.Kind == event.Progress || e.Bytes > 0 {
 		s.bytes, s.total = e.Bytes, e.Total
 	}
+	if endsStep(e) {
+		delete(steps, e.Step)
+	}
+	return s
 }
+
+func endsStep(e event.Event) bool { return e.Kind == event.Done || e.Kind == event.Failed }
 
 // noticeText returns a Notice's message, after its node if it has one.
 func noticeText(e event.Event) string {

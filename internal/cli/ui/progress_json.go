@@ -5,7 +5,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/model/event"
@@ -16,26 +15,19 @@ const jsonProgressInterval = 250 * time.Millisecond
 
 // NewJSON returns a Progress that writes one JSON object a line. It thins a
 // step's Progress events to four a second, and always keeps the last.
-func NewJSON(w io.Writer) Progress {
+func NewJSON(w io.Writer) *Progress {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
-	return &jsonProgress{encoder: encoder, written: map[int]time.Time{}, held: map[int]event.Event{}}
+	return &Progress{view: &jsonView{encoder: encoder, written: map[int]time.Time{}, held: map[int]event.Event{}}}
 }
 
-type jsonProgress struct {
-	mu      sync.Mutex // covers all fields
+type jsonView struct {
 	encoder *json.Encoder
 	written map[int]time.Time   // by step, the time of the last Progress written
 	held    map[int]event.Event // by step, a Progress newer than that
-	closed  bool
 }
 
-func (p *jsonProgress) Event(e event.Event) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed {
-		return
-	}
+func (p *jsonView) show(e event.Event) {
 	if e.Kind == event.Progress {
 		if last, ok := p.written[e.Step]; ok && e.Time.Sub(last) < jsonProgressInterval {
 			p.held[e.Step] = e
@@ -46,22 +38,19 @@ func (p *jsonProgress) Event(e event.Event) {
 		p.write(held)
 	}
 	delete(p.held, e.Step)
-	if e.Kind == event.Done || e.Kind == event.Failed {
+	if endsStep(e) {
 		delete(p.written, e.Step)
 	}
 	p.write(e)
 }
 
-func (p *jsonProgress) write(e event.Event) {
+func (p *jsonView) write(e event.Event) {
 	e.Node, e.Component, e.Message = Clean(e.Node), Clean(e.Component), Clean(e.Message)
 	_ = p.encoder.Encode(e)
 }
 
-func (p *jsonProgress) Close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (p *jsonView) finish() {
 	for _, step := range slices.Sorted(maps.Keys(p.held)) {
 		p.write(p.held[step])
 	}
-	p.held, p.closed = nil, true
 }

@@ -22,29 +22,24 @@ const liveFrameInterval = 100 * time.Millisecond
 //
 // It changes no mode of the terminal, so a killed process leaves nothing to
 // restore. While no step runs it writes nothing, and others may use w.
-func NewLive(w io.Writer, size func() (width, height int), color bool) Progress {
-	p := &liveProgress{
-		w: w, size: size, layout: liveLayout{color: color},
-		steps: map[int]*runningStep{}, stop: make(chan struct{}),
-	}
-	go p.animate()
+func NewLive(w io.Writer, size func() (width, height int), color bool) *Progress {
+	live := &liveView{w: w, size: size, layout: liveLayout{color: color}, steps: runningSteps{}, stop: make(chan struct{})}
+	p := &Progress{view: live}
+	go live.animate(&p.mu)
 	return p
 }
 
-type liveProgress struct {
-	size func() (width, height int)
-	stop chan struct{}
-
-	mu     sync.Mutex // covers the fields below
+type liveView struct {
+	size   func() (width, height int)
+	stop   chan struct{}
 	w      io.Writer
 	layout liveLayout
-	steps  map[int]*runningStep
+	steps  runningSteps
 	drawn  int // live lines above the cursor, which rests in the first column
 	frame  int
-	closed bool
 }
 
-func (p *liveProgress) animate() {
+func (p *liveView) animate(mu *sync.Mutex) {
 	ticker := time.NewTicker(liveFrameInterval)
 	defer ticker.Stop()
 	for {
@@ -52,46 +47,29 @@ func (p *liveProgress) animate() {
 		case <-p.stop:
 			return
 		case <-ticker.C:
-			p.mu.Lock()
+			mu.Lock()
 			p.frame++
 			p.draw(nil)
-			p.mu.Unlock()
+			mu.Unlock()
 		}
 	}
 }
 
-// Event draws at once only what is permanent. The rest waits for the next frame,
+// show draws at once only what is permanent. The rest waits for the next frame,
 // so that an upload never pays for the terminal.
-func (p *liveProgress) Event(e event.Event) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed {
-		return
-	}
+func (p *liveView) show(e event.Event) {
 	if e.Kind == event.Notice {
 		p.draw(func(width int) []string { return p.layout.notice(noticeText(e), width) })
 		return
 	}
-	s := p.steps[e.Step]
-	if s == nil {
-		s = newRunningStep(e)
-		p.steps[e.Step] = s
-		p.layout.admit(s)
-	}
-	s.update(e)
-	if e.Kind == event.Done || e.Kind == event.Failed {
-		delete(p.steps, e.Step)
+	s := p.steps.track(e)
+	p.layout.admit(s)
+	if endsStep(e) {
 		p.draw(func(width int) []string { return []string{p.layout.finished(s, e, width)} })
 	}
 }
 
-func (p *liveProgress) Close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed {
-		return
-	}
-	p.closed = true
+func (p *liveView) finish() {
 	close(p.stop)
 	clear(p.steps)
 	p.draw(nil)
@@ -99,7 +77,7 @@ func (p *liveProgress) Close() {
 
 // draw replaces the live lines with permanent ones, if any, and new live lines.
 // It overwrites in a single write rather than clearing first, which flickers.
-func (p *liveProgress) draw(permanent func(width int) []string) {
+func (p *liveView) draw(permanent func(width int) []string) {
 	if permanent == nil && p.drawn == 0 && len(p.steps) == 0 {
 		return
 	}
@@ -128,7 +106,7 @@ func (p *liveProgress) draw(permanent func(width int) []string) {
 	_, _ = io.WriteString(p.w, out.String())
 }
 
-func (p *liveProgress) liveLines(width, height int) []string {
+func (p *liveView) liveLines(width, height int) []string {
 	if height < 1 {
 		return nil
 	}

@@ -4,7 +4,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/model/event"
@@ -14,42 +13,21 @@ import (
 const plainWaitingInterval = 10 * time.Second
 
 // NewPlain returns a Progress for logs: whole lines, without escape codes.
-func NewPlain(w io.Writer) Progress {
-	return &plainProgress{w: w, steps: map[int]*plainStep{}}
+func NewPlain(w io.Writer) *Progress {
+	return &Progress{view: &plainView{w: w, steps: runningSteps{}}}
 }
 
-type plainProgress struct {
-	mu     sync.Mutex // covers all fields
-	w      io.Writer
-	steps  map[int]*plainStep
-	closed bool
+type plainView struct {
+	w     io.Writer
+	steps runningSteps
 }
 
-type plainStep struct {
-	*runningStep
-	// The Waiting message that was printed last.
-	told   string
-	toldAt time.Time
-}
-
-func (p *plainProgress) Event(e event.Event) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed {
-		return
-	}
+func (p *plainView) show(e event.Event) {
 	if e.Kind == event.Notice {
 		_, _ = io.WriteString(p.w, noticeText(e)+"\n")
 		return
 	}
-	s := p.steps[e.Step]
-	if s == nil {
-		s = &plainStep{runningStep: newRunningStep(e)}
-		p.steps[e.Step] = s
-	}
-	s.update(e)
-
-	switch e.Kind {
+	switch s := p.steps.track(e); e.Kind {
 	case event.Started:
 		p.print("start", s, s.reason)
 	case event.Waiting:
@@ -60,21 +38,18 @@ func (p *plainProgress) Event(e event.Event) {
 		}
 	case event.Done:
 		p.print("done", s, s.reason, s.cost(e))
-		delete(p.steps, e.Step)
 	case event.Failed:
 		p.print("failed", s, firstLineOf(e.Message), s.cost(e))
-		delete(p.steps, e.Step)
-	case event.Progress, event.Notice:
 	}
 }
 
-func (p *plainProgress) print(verb string, s *plainStep, texts ...string) {
+func (p *plainView) print(verb string, s *runningStep, texts ...string) {
 	fields := append([]string{padCells(verb, len("failed")), s.node, s.component}, texts...)
 	fields = slices.DeleteFunc(fields, func(field string) bool { return field == "" })
 	_, _ = io.WriteString(p.w, strings.Join(fields, "  ")+"\n")
 }
 
-func (s *plainStep) cost(end event.Event) string {
+func (s *runningStep) cost(end event.Event) string {
 	if s.bytes > 0 && end.Received {
 		return "(" + elapsedText(end.Seconds) + ", " + Bytes(s.bytes) + ")"
 	}
@@ -84,8 +59,5 @@ func (s *plainStep) cost(end event.Event) string {
 	return "(" + elapsedText(end.Seconds) + ")"
 }
 
-func (p *plainProgress) Close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.closed = true
-}
+// finish has nothing to do, since nothing is held back.
+func (*plainView) finish() {}

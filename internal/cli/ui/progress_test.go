@@ -55,7 +55,7 @@ func progressStory() []event.Event {
 }
 
 func TestProgressLines(t *testing.T) {
-	for name, open := range map[string]func(io.Writer) Progress{"plain.txt": NewPlain, "events.jsonl": NewJSON} {
+	for name, open := range map[string]func(io.Writer) *Progress{"plain.txt": NewPlain, "events.jsonl": NewJSON} {
 		var out bytes.Buffer
 		p := open(&out)
 		for _, e := range progressStory() {
@@ -69,8 +69,8 @@ func TestProgressLines(t *testing.T) {
 }
 
 func TestProgressFromManyGoroutines(t *testing.T) {
-	live := func(w io.Writer) Progress { return NewLive(w, func() (int, int) { return 0, 0 }, true) }
-	for name, open := range map[string]func(io.Writer) Progress{"plain": NewPlain, "json": NewJSON, "live": live} {
+	live := func(w io.Writer) *Progress { return NewLive(w, func() (int, int) { return 0, 0 }, true) }
+	for name, open := range map[string]func(io.Writer) *Progress{"plain": NewPlain, "json": NewJSON, "live": live} {
 		var out bytes.Buffer
 		p := open(&out)
 		var group sync.WaitGroup

@@ -3,15 +3,18 @@ package ui
 import (
 	"cmp"
 	"fmt"
-	"io"
+	"slices"
 	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/status"
 )
 
 // Status shows a cluster's nodes, its etcd, and what needs attention.
-func Status(w io.Writer, s status.Status) error {
+func Status(s status.Status) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s\n\nNODE\tROLE\tADDRESS\tSTATUS\tVERSION\tCOMPONENTS\n", strings.TrimSpace("Cluster "+s.Name+" "+s.Kubernetes))
 	for _, n := range s.Nodes {
@@ -47,7 +50,7 @@ func Status(w io.Writer, s status.Status) error {
 	for _, item := range s.Attention {
 		fmt.Fprintf(&text, "  - %s\n", strings.ReplaceAll(item, "\n", "\n  "))
 	}
-	return table(w, text.String())
+	return table(text.String())
 }
 
 // dataPath says from how many nodes each kind of path was seen to work. Broken ones need attention.
@@ -112,4 +115,58 @@ func componentsState(n status.NodeStatus) string {
 		return "unhealthy: " + strings.Join(down, ", ")
 	}
 	return fmt.Sprintf("%d healthy", len(n.Components))
+}
+
+// etcdSpace is a table of the members' databases, or "" if none is known.
+func etcdSpace(members []state.EtcdMember, alarms []state.Alarm) string {
+	if !slices.ContainsFunc(members, func(m state.EtcdMember) bool { return m.Size > 0 }) {
+		return ""
+	}
+	var text strings.Builder
+	text.WriteString("\nMEMBER\tSIZE\tIN USE\tQUOTA\tALARMS\n")
+	for _, m := range members {
+		size, inUse, quota := "-", "-", "-"
+		if m.Size > 0 {
+			size, inUse = Bytes(m.Size), Bytes(m.InUse)
+		}
+		if m.Quota > 0 {
+			size, quota = fmt.Sprintf("%s (%d%%)", size, m.Size*100/m.Quota), Bytes(m.Quota)
+		}
+		var raised []string
+		for _, a := range alarms {
+			if a.Member == m.ID {
+				raised = append(raised, a.Kind)
+			}
+		}
+		alarmCell := cmp.Or(strings.Join(raised, ", "), "none")
+		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\n", cmp.Or(m.Name, m.Address.String()), size, inUse, quota, alarmCell)
+	}
+	return text.String()
+}
+
+// Queue shows the reboots and repairs that have yet to end.
+func Queue(q state.Queue) string {
+	var text strings.Builder
+	if len(q.Entries) == 0 {
+		text.WriteString("The queue is empty.\n")
+	} else {
+		text.WriteString("NODE\tKIND\tSTAGE\tSINCE\tWHO\tPROBLEM\n")
+	}
+	for _, e := range q.Entries {
+		problem := strings.Join(strings.Fields(e.Problem), " ")
+		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\t%s\t%s\n", e.Node, e.Kind, e.Stage, e.Since.Local().Format(time.DateTime), e.Who, problem)
+	}
+	if q.PausedBy != "" {
+		fmt.Fprintf(&text, "It was paused by %s.\n", q.PausedBy)
+	}
+	return table(text.String())
+}
+
+// Screen returns what replaces all that a terminal shows with a text. Of one that is too long it keeps the start and the end.
+func Screen(text string, width, height int) string {
+	lines := strings.Split(strings.TrimSuffix(ansi.Hardwrap(text, width, true), "\n"), "\n")
+	if room := max(height-2, 2); len(lines) > room+1 {
+		lines = append(append(lines[:room/2:room/2], fmt.Sprintf("(%d more lines)", len(lines)-room)), lines[len(lines)-(room-room/2):]...)
+	}
+	return ansi.CursorHomePosition + ansi.EraseScreenBelow + strings.Join(lines, "\n") + "\n"
 }

@@ -2,7 +2,6 @@ package ui
 
 import (
 	"net/netip"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -47,10 +46,8 @@ For your information:
 
 `
 	for _, ending := range []string{"Needs attention:\n  - kubelet on w1: exited\n    with a second line\n", "The cluster is healthy and matches its file.\n"} {
-		var out strings.Builder
-		err := Status(&out, s)
-		if diff := cmp.Diff(table+ending, out.String()); diff != "" || err != nil {
-			t.Errorf("%v (-want +got):\n%s", err, diff)
+		if diff := cmp.Diff(table+ending, Status(s)); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
 		}
 		s.Attention = nil
 	}

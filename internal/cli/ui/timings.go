@@ -3,7 +3,6 @@ package ui
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -27,15 +26,15 @@ func NewTimings(began time.Time) *Timings { return &Timings{began: began} }
 
 // Event takes in a step that has ended.
 func (t *Timings) Event(e event.Event) {
-	if e.Kind == event.Done || e.Kind == event.Failed {
+	if endsStep(e) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.ended = append(t.ended, e)
 	}
 }
 
-// Print shows each step in the order of its start, and the time in which none ran.
-func (t *Timings) Print(w io.Writer, now time.Time) error {
+// Table shows each step in the order of its start, and the time in which none ran.
+func (t *Timings) Table(now time.Time) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	start := func(e event.Event) float64 { return e.Time.Sub(t.began).Seconds() - e.Seconds }
@@ -64,5 +63,5 @@ func (t *Timings) Print(w io.Writer, now time.Time) error {
 	fmt.Fprintf(&text, "\nOf %s, logging in, checking and planning took %s, steps %s, and observing between steps %s. "+
 		"Not shown: %s of under %.1fs.\n",
 		elapsedText(total), elapsedText(before), elapsedText(busy), elapsedText(total-before-busy), count(brief, "step"), briefStep)
-	return table(w, text.String())
+	return table(text.String())
 }

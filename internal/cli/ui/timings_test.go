@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -22,9 +21,5 @@ func TestTimingsCountOverlappingStepsOnce(t *testing.T) {
 	} {
 		timings.Event(e)
 	}
-	var out strings.Builder
-	if err := timings.Print(&out, at(20)); err != nil {
-		t.Fatal(err)
-	}
-	golden.Check(t, "testdata/timings.txt", out.String())
+	golden.Check(t, "testdata/timings.txt", timings.Table(at(20)))
 }

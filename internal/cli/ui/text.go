@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"text/tabwriter"
 	"unicode"
 
 	"github.com/charmbracelet/x/ansi"
@@ -67,4 +68,22 @@ func elapsedText(seconds float64) string {
 	default:
 		return fmt.Sprintf("%dh%02dm", whole/3600, whole/60%60)
 	}
+}
+
+// table aligns the tab-separated columns of text, which may come from hosts.
+func table(text string) string {
+	var aligned strings.Builder
+	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	fmt.Fprint(columns, Clean(text))
+	columns.Flush()
+	return aligned.String()
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(Clean(text)), " ") }
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -25,4 +26,27 @@ func findNode(ctx context.Context, dialer engine.Dialer, c *clusterfile.Cluster,
 		}
 	}
 	return node, err
+}
+
+func listedNode(c *clusterfile.Cluster, observed state.Cluster, word string) (clusterfile.Node, error) {
+	node, listed, err := snapshot.Lookup(c, observed, word)
+	if err == nil && !listed {
+		err = fmt.Errorf("%s is not in the cluster file", node.Name)
+	}
+	return node, err
+}
+
+// nodeChoice picks the nodes that a command logs in to.
+type nodeChoice func(*clusterfile.Cluster) []clusterfile.Node
+
+// toContact leaves out workers in maintenance. A control-plane host in maintenance
+// is still observed, since it counts for the quorum.
+func toContact(c *clusterfile.Cluster) []clusterfile.Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n clusterfile.Node) bool {
+		return n.Role == clusterfile.Worker && n.InMaintenance()
+	})
+}
+
+func controlPlane(c *clusterfile.Cluster) []clusterfile.Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n clusterfile.Node) bool { return n.Role != clusterfile.ControlPlane })
 }
