@@ -3,16 +3,12 @@ package bundle
 import (
 	"archive/tar"
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"runtime"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
@@ -139,47 +135,6 @@ func (b *Bundle) Blob(a release.Artifact) (*io.SectionReader, error) {
 		return nil, fmt.Errorf("bundle %s does not hold %s", b.Path, a.Item())
 	}
 	return io.NewSectionReader(b.file, offset, a.Blob.Size), nil
-}
-
-// Verify hashes the blobs of the artifacts, or all if none is named, and
-// reports every one that differs from the manifest.
-func (b *Bundle) Verify(ctx context.Context, artifacts ...release.Artifact) error {
-	if len(artifacts) == 0 {
-		artifacts = b.All()
-	}
-	return b.verifyEach(ctx, artifacts, b.verify)
-}
-
-func (b *Bundle) verifyEach(ctx context.Context, artifacts release.Set, verify func(context.Context, release.Artifact) error) error {
-	problems := make([]error, len(artifacts))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, a := range artifacts {
-		group.Go(func() error {
-			problems[i] = verify(ctx, a)
-			return ctx.Err()
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return fmt.Errorf("verify bundle %s: %w", b.Path, err)
-	}
-	return errors.Join(problems...)
-}
-
-func (b *Bundle) verify(ctx context.Context, a release.Artifact) error {
-	blob, err := b.Blob(a)
-	if err != nil {
-		return err
-	}
-	found := newDigester()
-	if _, err := io.Copy(found, contextReader{ctx, blob}); err != nil {
-		return fmt.Errorf("bundle %s: read %s: %w", b.Path, a.Item(), withoutPath(err))
-	}
-	if got := found.blob(); got != a.Blob {
-		return fmt.Errorf("bundle %s: %s is damaged (SHA-256 %.12s, expected %.12s): copy or create the bundle again",
-			b.Path, a.Item(), got.Digest, a.Blob.Digest)
-	}
-	return nil
 }
 
 // Close releases the file.

@@ -3,9 +3,14 @@ package bundle
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
@@ -68,15 +73,12 @@ func (c Contents) Arches() []string {
 	return slices.Compact(arches)
 }
 
-// head returns the first entries of a bundle, in the oldest format that can say it all.
-func (c Contents) head() ([]entry, error) {
-	format := 1
+// format is the oldest that can say it all.
+func (c Contents) format() int {
 	if c.Whole || len(c.Others)+len(c.Extras) > 0 {
-		format = Format
+		return Format
 	}
-	data, err := json.MarshalIndent(manifest{format, c}, "", "  ")
-	data = append(data, '\n')
-	return []entry{bytesEntry(manifestEntry, data), bytesEntry(checksumEntry, checksumLine(data))}, err
+	return 1
 }
 
 // CheckTarget says why no bundle can be written at path, before the work of gathering one.
@@ -102,10 +104,12 @@ func write(ctx context.Context, path string, c Contents, open func(release.Artif
 		return err
 	}
 	defer out.Cleanup() //nolint:errcheck // it matters only after an error, which is the one to report
-	entries, err := c.head()
+	data, err := json.MarshalIndent(manifest{c.format(), c}, "", "  ")
 	if err != nil {
 		return err
 	}
+	data = append(data, '\n')
+	entries := []entry{bytesEntry(manifestEntry, data), bytesEntry(checksumEntry, checksumLine(data))}
 	for _, a := range c.All() {
 		blob, err := open(a)
 		if err != nil {
@@ -118,4 +122,18 @@ func write(ctx context.Context, path string, c Contents, open func(release.Artif
 		return err
 	}
 	return out.CloseAtomicallyReplace()
+}
+
+func pendingFile(path string) (*renameio.PendingFile, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return nil, errors.New("it is a folder: name the file to write")
+	} else if err == nil && !info.Mode().IsRegular() {
+		return nil, errors.New("it exists and is not a regular file")
+	}
+	dir := filepath.Dir(path)
+	out, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithPermissions(0o644))
+	if err != nil {
+		return nil, fmt.Errorf("write to folder %s: %w", dir, withoutPath(err))
+	}
+	return out, nil
 }

@@ -2,14 +2,13 @@ package bundle
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -26,36 +25,11 @@ func workers() int { return min(runtime.GOMAXPROCS(0), 4) }
 // Create packs the source into a bundle at path, which appears whole or not at
 // all, and returns what it holds. Equal binaries give equal bytes.
 func Create(ctx context.Context, source *Source, path string) (release.Set, error) {
-	artifacts, err := create(ctx, source, path)
-	if err != nil {
-		return nil, fmt.Errorf("create bundle %s: %w", path, err)
-	}
-	return artifacts, nil
-}
-
-func pendingFile(path string) (*renameio.PendingFile, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return nil, errors.New("it is a folder: name the file to write")
-	} else if err == nil && !info.Mode().IsRegular() {
-		return nil, errors.New("it exists and is not a regular file")
-	}
-	dir := filepath.Dir(path)
-	out, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithPermissions(0o644))
-	if err != nil {
-		return nil, fmt.Errorf("write to folder %s: %w", dir, withoutPath(err))
-	}
-	return out, nil
-}
-
-func create(ctx context.Context, source *Source, path string) (release.Set, error) {
-	out, err := pendingFile(path)
-	if err != nil {
+	if err := CheckTarget(path); err != nil {
 		return nil, err
 	}
 	// Scratch files go beside the bundle: the temporary folder may be in memory.
 	dir := filepath.Dir(path)
-	defer out.Cleanup() //nolint:errcheck // it matters only after an error, which is the one to report
-
 	artifacts := source.artifacts()
 	spools := make([]*spool, len(artifacts))
 	defer func() {
@@ -70,7 +44,7 @@ func create(ctx context.Context, source *Source, path string) (release.Set, erro
 	for i := range artifacts {
 		group.Go(func() (err error) {
 			if spools[i], err = source.pack(groupCtx, &artifacts[i], dir); err != nil {
-				return fmt.Errorf("pack %s: %w", artifacts[i].Name, err)
+				return fmt.Errorf("create bundle %s: pack %s: %w", path, artifacts[i].Name, err)
 			}
 			artifacts[i].Blob = spools[i].blob
 			return nil
@@ -79,18 +53,10 @@ func create(ctx context.Context, source *Source, path string) (release.Set, erro
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-
-	entries, err := Contents{Kubernetes: source.Kubernetes, Artifacts: artifacts}.head()
-	if err != nil {
-		return nil, err
-	}
-	for _, s := range spools {
-		entries = append(entries, s.entry())
-	}
-	if err := writeTar(ctx, out, entries); err != nil {
-		return nil, err
-	}
-	return artifacts, out.CloseAtomicallyReplace()
+	contents := Contents{Kubernetes: source.Kubernetes, Artifacts: artifacts}
+	return artifacts, Write(ctx, path, contents, func(a release.Artifact) (io.ReadCloser, error) {
+		return io.NopCloser(spools[slices.Index(artifacts, a)].reader()), nil
+	})
 }
 
 // artifacts lists a complete release, without digests or sizes.
@@ -132,4 +98,39 @@ func PackBinary(ctx context.Context, w io.Writer, program io.Reader) (release.Bl
 		_, err := io.Copy(w, contextReader{ctx, program})
 		return err
 	})
+}
+
+// image lays out an artifact with the paths and the user of upstream's
+// official image, so that one pod spec runs on either. It has no default command
+// where upstream's is a wrapper, or differs between releases.
+func (s *Source) image(a release.Artifact) Image {
+	img := Image{Ref: a.Ref(), Arch: a.Arch}
+	var libraries, programs []File
+	add := func(name, dir string) string {
+		p := s.programs[name]
+		libraries = slices.Concat(libraries, p.runtime)
+		// A program with this capability does not start in a pod that drops it.
+		bindsLowPorts := name == release.CoreDNS || name == release.APIServer
+		programs = append(programs, File{Path: dir + name, Source: p.file, BindsLowPorts: bindsLowPorts})
+		return dir + name
+	}
+
+	const bin = "/usr/local/bin/"
+	switch a.Name {
+	case release.Pause:
+		img.Entrypoint, img.User = []string{add(a.Name, "/")}, "65535:65535"
+	case release.CoreDNS:
+		img.Entrypoint, img.User = []string{add(a.Name, "/")}, "nonroot:nonroot"
+	case release.Etcd:
+		add(a.Name, bin)
+		add(etcdctl, bin)
+	case release.KubeProxy:
+		add(a.Name, bin)
+		add(nft, "/usr/sbin/")
+		libraries = slices.Concat(libraries, s.iptables, s.ipvs)
+	default:
+		add(a.Name, bin)
+	}
+	img.Layers = [][]File{libraries, programs}
+	return img
 }

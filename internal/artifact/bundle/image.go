@@ -13,6 +13,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/slipway-k8s/slipway/internal/artifact/download"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
@@ -85,53 +86,39 @@ func (img Image) WriteArchive(ctx context.Context, w io.Writer, scratchDir strin
 	manifest := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1}
 	var layers []entry
 	for _, fill := range fills {
-		layer, plain, err := newCompressedSpool(scratchDir, fill)
+		var plain release.Blob
+		layer, err := newSpool(scratchDir, func(w io.Writer) (err error) {
+			plain, err = compress(w, fill)
+			return err
+		})
 		if err != nil {
 			return "", err
 		}
 		defer layer.close()
 		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, ociHash(plain))
 		manifest.Layers = append(manifest.Layers, descriptor(types.OCILayerZStd, layer.blob))
-		layers = append(layers, layer.entry())
+		layers = append(layers, streamEntry(blobPrefix+layer.blob.Digest, layer.blob.Size, layer.reader()))
 	}
 
-	head, id, err := img.metadata(config, manifest)
-	if err != nil {
-		return "", err
-	}
-	return id, writeTar(ctx, w, append(head, layers...))
-}
-
-// metadata returns every entry of the layout but the layers, and the digest of
-// the config.
-func (img Image) metadata(config v1.ConfigFile, manifest v1.Manifest) ([]entry, string, error) {
-	configEntry, configBlob, err := jsonBlob(config)
-	if err != nil {
-		return nil, "", err
-	}
-	manifest.Config = descriptor(types.OCIConfigJSON, configBlob)
-	manifestEntry, manifestBlob, err := jsonBlob(manifest)
-	if err != nil {
-		return nil, "", err
-	}
-	target := descriptor(types.OCIManifestSchema1, manifestBlob)
+	var configBlob entry
+	configBlob, manifest.Config = jsonBlob(types.OCIConfigJSON, config)
+	manifestBlob, target := jsonBlob(types.OCIManifestSchema1, manifest)
 	target.Platform = config.Platform()
 	target.Annotations = map[string]string{
 		"io.containerd.image.name":          img.Ref,
 		"org.opencontainers.image.ref.name": img.Ref,
 	}
-	index, err := json.Marshal(v1.IndexManifest{
-		SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{target},
-	})
+	index, err := json.Marshal(v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{target}})
 	if err != nil {
-		return nil, "", err
+		return "", err
 	}
-	return []entry{
+	head := []entry{
 		bytesEntry("oci-layout", []byte(`{"imageLayoutVersion":"1.0.0"}`)),
 		bytesEntry("index.json", index),
-		manifestEntry,
-		configEntry,
-	}, configBlob.Digest, nil
+		manifestBlob,
+		configBlob,
+	}
+	return manifest.Config.Digest.Hex, writeTar(ctx, w, append(head, layers...))
 }
 
 func writeLayer(ctx context.Context, w io.Writer, files []File) error {
@@ -162,16 +149,11 @@ func writeLayer(ctx context.Context, w io.Writer, files []File) error {
 	return writeTar(ctx, w, entries)
 }
 
-func jsonBlob[T v1.ConfigFile | v1.Manifest](document T) (entry, release.Blob, error) {
-	data, err := json.Marshal(document)
-	if err != nil {
-		return entry{}, release.Blob{}, err
-	}
-	d := newDigester()
-	if _, err := d.Write(data); err != nil {
-		return entry{}, release.Blob{}, err
-	}
-	return bytesEntry(blobPrefix+d.blob().Digest, data), d.blob(), nil
+// jsonBlob returns the entry of a config or a manifest, and what refers to it.
+func jsonBlob(mediaType types.MediaType, document any) (entry, v1.Descriptor) {
+	data, _ := json.Marshal(document) // both always encode
+	d := download.Document{MediaType: mediaType, Raw: data}.Descriptor()
+	return bytesEntry(blobPrefix+d.Digest.Hex, data), d
 }
 
 func ociHash(b release.Blob) v1.Hash { return v1.Hash{Algorithm: "sha256", Hex: b.Digest} }

@@ -148,7 +148,6 @@ func (l *Layout) Without(ctx context.Context, layers []string) (io.Reader, relea
 		}
 		return io.MultiReader(append(pieces, io.NewSectionReader(l.archive, from, l.archive.Size()-from))...)
 	}
-	sum := newDigester()
-	_, err := io.Copy(sum, contextReader{ctx, rest()})
-	return rest(), sum.blob(), err
+	blob, err := identify(ctx, rest())
+	return rest(), blob, err
 }

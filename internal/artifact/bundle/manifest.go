@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 
+	"github.com/slipway-k8s/slipway/internal/artifact/download"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
@@ -80,10 +81,7 @@ func parseManifest(manifestJSON []byte) (manifest, error) {
 	return m, nil
 }
 
-var (
-	wordPattern   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
-	digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
-)
+var wordPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
 
 // checkArtifact admits only values that are safe as one element of a path,
 // which is what they become on a host.
@@ -104,10 +102,11 @@ func checkArtifact(a release.Artifact) error {
 
 func checkExtra(a release.Artifact) error {
 	_, err := name.ParseReference(a.Reference, name.StrictValidation)
+	isChart := a.Kind == release.Chart && a.Reference != "" && a.Digest == a.Blob.Digest
 	switch {
 	case a.Kind == release.Image && (err != nil || !wordPattern.MatchString(a.Arch)):
 		return errors.New("it is not an image's full name, with an architecture")
-	case a.Kind != release.Image && (a.Kind != release.Chart || a.Reference == "" || a.Digest != a.Blob.Digest):
+	case a.Kind != release.Image && !isChart:
 		return errors.New("it is neither an image nor a chart")
 	}
 	return checkDigests(a)
@@ -115,7 +114,7 @@ func checkExtra(a release.Artifact) error {
 
 func checkDigests(a release.Artifact) error {
 	for _, digest := range []string{a.Digest, a.Blob.Digest} {
-		if !digestPattern.MatchString(digest) {
+		if !download.IsDigest(digest) {
 			return fmt.Errorf("%q is not a SHA-256 digest", digest)
 		}
 	}

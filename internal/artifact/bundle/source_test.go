@@ -18,7 +18,7 @@ func TestScanReadsVersions(t *testing.T) {
 	}
 	want := map[string]string{
 		"kubectl": "1.34.3", "kube-proxy": "1.34.3", "containerd": "2.3.7", "containerd-shim-runc-v2": "2.3.7",
-		"runc": "1.4.4", "etcd": "3.6.17", "coredns": "1.14.6", "pause": "3.10", "bridge": UnknownVersion,
+		"runc": "1.4.4", "etcd": "3.6.17", "coredns": "1.14.6", "pause": "3.10", "bridge": unknownVersion,
 	}
 	source, got := must(s.scan(t.Context())), map[string]string{}
 	for name := range want {

@@ -46,17 +46,7 @@ func newSpool(dir string, fill func(io.Writer) error) (*spool, error) {
 	return &spool{file, stored.blob()}, nil
 }
 
-// newCompressedSpool stores what fill writes as a zstd stream, and also
-// identifies the plain bytes.
-func newCompressedSpool(dir string, fill func(io.Writer) error) (*spool, release.Blob, error) {
-	var plain release.Blob
-	s, err := newSpool(dir, func(w io.Writer) (err error) {
-		plain, err = compress(w, fill)
-		return err
-	})
-	return s, plain, err
-}
-
+// compress writes what fill writes as a zstd stream, and identifies the plain bytes.
 func compress(w io.Writer, fill func(io.Writer) error) (release.Blob, error) {
 	// Every reader checks a SHA-256, so zstd's own checksum would only slow it.
 	encoder, err := zstd.NewWriter(w, zstd.WithWindowSize(windowSize), zstd.WithEncoderCRC(false), zstd.WithEncoderConcurrency(1))
@@ -89,6 +79,13 @@ func (d *digester) Write(p []byte) (int, error) {
 
 func (d *digester) blob() release.Blob {
 	return release.Blob{Digest: hex.EncodeToString(d.hash.Sum(nil)), Size: d.size}
+}
+
+// identify reads content to its end.
+func identify(ctx context.Context, content io.Reader) (release.Blob, error) {
+	found := newDigester()
+	_, err := io.Copy(found, contextReader{ctx, content})
+	return found.blob(), err
 }
 
 // contextReader ends a long copy when its context does.
@@ -124,8 +121,6 @@ func bytesEntry(name string, content []byte) entry {
 func folderEntry(name string, mode int64) entry {
 	return entry{tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: mode}, bytes.NewReader(nil)}
 }
-
-func (s *spool) entry() entry { return streamEntry(blobPrefix+s.blob.Digest, s.blob.Size, s.reader()) }
 
 // writeTar writes the entries in order. Of several with one name, the first counts.
 func writeTar(ctx context.Context, w io.Writer, entries []entry) error {

@@ -18,9 +18,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
-// UnknownVersion is the version of a CNI plugin that was built without one, as
+// unknownVersion is the version of a CNI plugin that was built without one, as
 // those of several distributions are. Its digest still identifies it.
-const UnknownVersion = "unknown"
+const unknownVersion = "unknown"
 
 const askTimeout = time.Minute
 
@@ -71,7 +71,7 @@ func pluginVersion(file, output string) string {
 			return m[1]
 		}
 	}
-	return UnknownVersion
+	return unknownVersion
 }
 
 func runProgram(ctx context.Context, file string, args ...string) (string, error) {

@@ -1,3 +1,8 @@
+// Package cache keeps downloads on the workstation, by their content.
+//
+// The cache is $SLIPWAY_CACHE/downloads. In it, blobs/ has the items, packed as in a bundle, index/ has a JSON
+// file of format 1 for each item and source, and partial/ has unfinished downloads. An item is checked before
+// each use, and a damaged one is downloaded again.
 package cache
 
 import (
@@ -8,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,7 +46,7 @@ func Root() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("find the cache (set SLIPWAY_CACHE): %w", err)
 	}
-	return filepath.Join(base, "slipway"), nil
+	return filepath.Abs(filepath.Join(base, "slipway"))
 }
 
 // Entry says what was found at a source.
@@ -189,4 +195,54 @@ func (c *Cache) Intact(ctx context.Context, b release.Blob) bool {
 	sum := sha256.New()
 	_, err = io.Copy(sum, file)
 	return err == nil && hex.EncodeToString(sum.Sum(nil)) == b.Digest
+}
+
+// Pruned is what Prune removed.
+type Pruned struct {
+	Entries int   `json:"entries"`
+	Bytes   int64 `json:"bytes"`
+}
+
+// Prune removes the entries and unfinished downloads that were last used before a
+// time, and every blob that no entry refers to.
+func (c *Cache) Prune(before time.Time) (Pruned, error) {
+	var pruned Pruned
+	if err := syscall.Flock(int(c.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		return pruned, fmt.Errorf("another run of Slipway is using %s: try again when it has ended", c.Dir)
+	}
+	if err := c.readIndex(); err != nil {
+		return pruned, err
+	}
+	if c.foreign {
+		return pruned, fmt.Errorf("a newer Slipway has entries in %s: prune with that one, or delete the folder", c.Dir)
+	}
+	kept := map[string]bool{}
+	for _, e := range c.entries {
+		if e.Used.Before(before) {
+			pruned.Entries++
+		} else {
+			kept[e.name()], kept[e.Stored.Digest] = true, true
+		}
+	}
+	isUnused := func(folder string, file fs.FileInfo) bool {
+		if folder == partial {
+			return file.ModTime().Before(before)
+		}
+		return !kept[file.Name()]
+	}
+	var errs []error
+	for _, folder := range []string{index, blobs, partial} {
+		files, err := os.ReadDir(c.path(folder))
+		errs = append(errs, err)
+		for _, file := range files {
+			info, err := file.Info()
+			if err == nil && isUnused(folder, info) {
+				if err = os.RemoveAll(c.path(folder, file.Name())); err == nil {
+					pruned.Bytes += info.Size()
+				}
+			}
+			errs = append(errs, err)
+		}
+	}
+	return pruned, errors.Join(append(errs, c.readIndex())...)
 }

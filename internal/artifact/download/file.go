@@ -52,7 +52,7 @@ func findChecksum(list, name string) string {
 // Read returns a small document.
 func (c *Client) Read(ctx context.Context, url string, limit int64, w Watcher) (data []byte, err error) {
 	if err := c.persist(ctx, w, func() error {
-		data, _, err = c.read(ctx, c.site(), url, nil, limit)
+		data, _, err = read(ctx, c.site(), url, nil, limit)
 		return err
 	}); err != nil {
 		return nil, fmt.Errorf("download %s: %w", url, err)
@@ -60,8 +60,8 @@ func (c *Client) Read(ctx context.Context, url string, limit int64, w Watcher) (
 	return data, nil
 }
 
-func (c *Client) read(ctx context.Context, client *http.Client, url string, header http.Header, limit int64) ([]byte, http.Header, error) {
-	response, err := c.get(ctx, client, url, header)
+func read(ctx context.Context, client *http.Client, url string, header http.Header, limit int64) ([]byte, http.Header, error) {
+	response, err := get(ctx, client, url, header)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -80,7 +80,7 @@ func (c *Client) read(ctx context.Context, client *http.Client, url string, head
 const stallLimit = time.Minute
 
 // get returns a response whose body fails when it stalls.
-func (c *Client) get(ctx context.Context, client *http.Client, url string, header http.Header) (*http.Response, error) {
+func get(ctx context.Context, client *http.Client, url string, header http.Header) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
@@ -143,7 +143,7 @@ func (c *Client) save(ctx context.Context, connect func() (*http.Client, error),
 			if err != nil {
 				return err
 			}
-			return t.attempt(ctx, c, client, url, checksum)
+			return t.attempt(ctx, client, url, checksum)
 		})
 	}
 	if err == nil {
@@ -209,12 +209,12 @@ func (t *transfer) restart() error {
 	return t.file.Truncate(0)
 }
 
-func (t *transfer) attempt(ctx context.Context, c *Client, client *http.Client, url, checksum string) error {
+func (t *transfer) attempt(ctx context.Context, client *http.Client, url, checksum string) error {
 	header := http.Header{}
 	if t.have > 0 {
 		header.Set("Range", fmt.Sprintf("bytes=%d-", t.have))
 	}
-	response, err := c.get(ctx, client, url, header)
+	response, err := get(ctx, client, url, header)
 	if err != nil {
 		return err
 	}

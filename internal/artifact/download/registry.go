@@ -130,7 +130,7 @@ func (c *Client) document(ctx context.Context, repository name.Repository, kind,
 	if err := c.persist(ctx, w, func() error {
 		client, err := c.session(ctx, repository)
 		if err == nil {
-			d.Raw, header, err = c.read(ctx, client, endpoint(repository, kind, identifier), acceptManifests, 8<<20)
+			d.Raw, header, err = read(ctx, client, endpoint(repository, kind, identifier), acceptManifests, 8<<20)
 		}
 		return err
 	}); err != nil {

@@ -40,7 +40,7 @@ func (s *Resolver) Chart(ctx context.Context, chart clusterfile.Chart) ([]byte, 
 	if err != nil {
 		return nil, err
 	}
-	blob, err := s.openChecked(a)
+	blob, err := s.open(a)
 	if err != nil {
 		return nil, err
 	}
@@ -73,35 +73,31 @@ func (u *upstream) chart(ctx context.Context, chart clusterfile.Chart, want rele
 		return cache.Entry{}, err
 	}
 	defer u.exclude(want.Item())()
-	entry, found := u.cache.Find(func(e cache.Entry) bool { return fits(e, want) && u.cache.Intact(ctx, e.Stored) })
-	if !found {
-		get := u.chartFromIndex
-		if strings.HasPrefix(chart.Repository, "oci://") {
-			get = u.chartFromRegistry
-		}
-		if err := u.report(want.Item(), func(w download.Watcher) error {
-			archive, err := get(ctx, chart, w)
-			if err != nil {
-				return fmt.Errorf("%s: %w", want.Item(), err)
-			}
-			entry.Stored, err = u.cache.Store(func(out io.Writer) error { _, err := out.Write(archive); return err })
-			return err
-		}); err != nil {
-			return entry, err
-		}
-		entry.Source, entry.Checksum, entry.Artifact = chart.String(), entry.Stored.Digest, want
-		entry.Artifact.Digest, entry.Artifact.Blob = entry.Stored.Digest, entry.Stored
-		if !fits(entry, want) {
-			return entry, mismatch{want, chart.Repository, entry.Stored.Digest}
-		}
-		if err := u.cache.Put(entry); err != nil {
-			return entry, err
-		}
+	if entry, found := u.findIntact(ctx, want); found {
+		return entry, nil
 	}
-	return entry, nil
+	entry := cache.Entry{Source: chart.String(), Artifact: want}
+	if err := u.report(want.Item(), func(w download.Watcher) error {
+		archive, err := u.downloadChart(ctx, chart, w)
+		if err != nil {
+			return fmt.Errorf("%s: %w", want.Item(), err)
+		}
+		entry.Stored, err = u.cache.Store(func(out io.Writer) error { _, err := out.Write(archive); return err })
+		return err
+	}); err != nil {
+		return entry, err
+	}
+	entry.Checksum, entry.Artifact.Digest, entry.Artifact.Blob = entry.Stored.Digest, entry.Stored.Digest, entry.Stored
+	if !fits(entry, want) {
+		return entry, mismatch{want, chart.Repository, entry.Stored.Digest}
+	}
+	return entry, u.cache.Put(entry)
 }
 
-func (u *upstream) chartFromIndex(ctx context.Context, chart clusterfile.Chart, w download.Watcher) ([]byte, error) {
+func (u *upstream) downloadChart(ctx context.Context, chart clusterfile.Chart, w download.Watcher) ([]byte, error) {
+	if registry, ok := strings.CutPrefix(chart.Repository, "oci://"); ok {
+		return u.pullChart(ctx, registry+"/"+chart.Name+":"+chartTag(chart.Version), w)
+	}
 	base, err := url.Parse(chart.Repository + "/index.yaml")
 	if err != nil {
 		return nil, err
@@ -138,10 +134,6 @@ func (u *upstream) chartFromIndex(ctx context.Context, chart clusterfile.Chart, 
 	default:
 		return consume(u.client.File(ctx, location.String(), digest, u.cache.Partial(), w))
 	}
-}
-
-func (u *upstream) chartFromRegistry(ctx context.Context, chart clusterfile.Chart, w download.Watcher) ([]byte, error) {
-	return u.pullChart(ctx, strings.TrimPrefix(chart.Repository, "oci://")+"/"+chart.Name+":"+chartTag(chart.Version), w)
 }
 
 func (u *upstream) pullChart(ctx context.Context, reference string, w download.Watcher) ([]byte, error) {

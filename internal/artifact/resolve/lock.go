@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/google/renameio/v2"
@@ -110,12 +109,9 @@ func (l *lockFile) admit(artifacts ...release.Artifact) error {
 	if maps.Copy(digests, l.Digests); len(refusals) > 0 || len(digests) == len(l.Digests) {
 		return plan.Refused(refusals)
 	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetIndent("", "  ")
-	err = encoder.Encode(lockContent{lockFormat, digests})
+	text, err := json.MarshalIndent(lockContent{lockFormat, digests}, "", "  ")
 	if err == nil {
-		err = renameio.WriteFile(l.path, []byte(text.String()), 0o644)
+		err = renameio.WriteFile(l.path, append(text, '\n'), 0o644)
 	}
 	if err != nil {
 		return fmt.Errorf("write the lock file %s: %w", l.path, err)

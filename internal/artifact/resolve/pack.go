@@ -127,14 +127,5 @@ func (s *Resolver) gatherCharts(ctx context.Context) (release.Set, error) {
 
 // Write makes a bundle of what Gather has returned.
 func (s *Resolver) Write(ctx context.Context, path string, c bundle.Contents) error {
-	return bundle.Write(ctx, path, c, s.openChecked)
-}
-
-// openChecked opens the blob of an artifact as check or findChart has returned it.
-func (s *Resolver) openChecked(a release.Artifact) (io.ReadCloser, error) {
-	if b, _ := s.bundled(func(other release.Artifact) bool { return other == a }); b != nil {
-		blob, err := b.Blob(a)
-		return io.NopCloser(blob), err
-	}
-	return s.upstream.cache.Blob(a.Blob)
+	return bundle.Write(ctx, path, c, func(a release.Artifact) (io.ReadCloser, error) { return s.open(a) })
 }

@@ -101,10 +101,6 @@ func (s *Resolver) bundled(fits func(release.Artifact) bool) (*bundle.Bundle, re
 	return nil, release.Artifact{}
 }
 
-func notBundled(a release.Artifact) error {
-	return fmt.Errorf("no bundle has %s as the cluster has it", a.Item())
-}
-
 // Prepare checks the artifacts, and downloads those that are to be sent, so that
 // whatever is missing or damaged is named before any host changes.
 func (s *Resolver) Prepare(ctx context.Context, artifacts release.Set) error {
@@ -117,16 +113,26 @@ func (s *Resolver) Prepare(ctx context.Context, artifacts release.Set) error {
 	})
 }
 
-// check returns the artifact with the blob that is at hand for it, and intact.
-func (s *Resolver) check(ctx context.Context, a release.Artifact) (release.Artifact, error) {
+// locate returns the artifact with the blob that is at hand for it, and the bundle that has that. If no bundle
+// does, the blob is in the cache, and intact.
+func (s *Resolver) locate(ctx context.Context, a release.Artifact) (*bundle.Bundle, release.Artifact, error) {
 	if b, packed := s.bundled(a.SameContent); b != nil {
-		return packed, b.Verify(ctx, packed)
+		return b, packed, nil
 	}
 	if !s.downloads {
-		return a, notBundled(a)
+		return nil, a, fmt.Errorf("no bundle has %s as the cluster has it", a.Item())
 	}
 	entry, err := s.upstream.fetch(ctx, a)
 	a.Blob = entry.Stored
+	return nil, a, err
+}
+
+// check returns the artifact with the blob that is at hand for it, and intact.
+func (s *Resolver) check(ctx context.Context, a release.Artifact) (release.Artifact, error) {
+	b, a, err := s.locate(ctx, a)
+	if b != nil {
+		err = b.Verify(ctx, a)
+	}
 	return a, err
 }
 
@@ -143,7 +149,12 @@ func (s *Resolver) Origin(ctx context.Context, a release.Artifact) (*agentapi.Or
 func (s *Resolver) Blob(
 	ctx context.Context, a release.Artifact, has func(layers []string) ([]string, error),
 ) (io.ReadCloser, release.Blob, error) {
-	whole, blob, err := s.open(ctx, a)
+	_, a, err := s.locate(ctx, a)
+	if err != nil {
+		return nil, release.Blob{}, err
+	}
+	blob := a.Blob
+	whole, err := s.open(a)
 	if err != nil || has == nil || a.Kind != release.Image {
 		return whole, blob, err
 	}
@@ -176,20 +187,13 @@ type inBundle struct{ *io.SectionReader }
 
 func (inBundle) Close() error { return nil }
 
-func (s *Resolver) open(ctx context.Context, a release.Artifact) (stored, release.Blob, error) {
-	if b, packed := s.bundled(a.SameContent); b != nil {
-		blob, err := b.Blob(packed)
-		return inBundle{blob}, packed.Blob, err
+// open opens the blob of an artifact as locate or findChart has returned it.
+func (s *Resolver) open(a release.Artifact) (stored, error) {
+	if b, _ := s.bundled(func(other release.Artifact) bool { return other == a }); b != nil {
+		blob, err := b.Blob(a)
+		return inBundle{blob}, err
 	}
-	if !s.downloads {
-		return nil, release.Blob{}, notBundled(a)
-	}
-	entry, err := s.upstream.fetch(ctx, a)
-	if err != nil {
-		return nil, release.Blob{}, err
-	}
-	file, err := s.upstream.cache.Blob(entry.Stored)
-	return file, entry.Stored, err
+	return s.upstream.cache.Blob(a.Blob)
 }
 
 // atOnce bounds the downloads and the memory for packing them.

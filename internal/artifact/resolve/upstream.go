@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
 
 	"github.com/slipway-k8s/slipway/internal/artifact/cache"
 	"github.com/slipway-k8s/slipway/internal/artifact/download"
@@ -95,6 +99,10 @@ func fits(e cache.Entry, want release.Artifact) bool {
 	return e.Artifact.Item() == want.Item() && (want.Digest == "" || want.Digest == e.Artifact.Digest)
 }
 
+func (u *upstream) findIntact(ctx context.Context, want release.Artifact) (cache.Entry, bool) {
+	return u.cache.Find(func(e cache.Entry) bool { return fits(e, want) && u.cache.Intact(ctx, e.Stored) })
+}
+
 // describe finds out an artifact's digests and where it is, or confirms them. That
 // takes the download of a binary, and of an image only the manifest.
 func (u *upstream) describe(ctx context.Context, want release.Artifact) (cache.Entry, error) {
@@ -117,7 +125,7 @@ func (u *upstream) fetch(ctx context.Context, want release.Artifact) (cache.Entr
 	if err := u.open(); err != nil {
 		return cache.Entry{}, err
 	}
-	entry, found := u.cache.Find(func(e cache.Entry) bool { return fits(e, want) && u.cache.Intact(ctx, e.Stored) })
+	entry, found := u.findIntact(ctx, want)
 	var err error
 	switch {
 	case found:
@@ -160,3 +168,46 @@ func (u *upstream) origin(ctx context.Context, a release.Artifact) (*agentapi.Or
 }
 
 func isMismatch(err error) bool { return errors.As(err, new(mismatch)) }
+
+func sitesOf(c *clusterfile.Cluster) release.Sites {
+	images, _, _ := clusterfile.SplitRepository(c.Artifacts.ImageRepository)
+	return release.Sites{Kubernetes: c.Artifacts.Mirrors.Kubernetes, GitHub: c.Artifacts.Mirrors.GitHub, Images: images}
+}
+
+// accessOf also takes the logins and CAs that the file gives containerd, which a bundle's images need.
+func accessOf(c *clusterfile.Cluster, more ...string) agentapi.Access {
+	a := c.Artifacts
+	access := agentapi.Access{Proxy: c.HTTPProxy.Address().Reveal(), NoProxy: c.NoProxy(), Logins: map[string]agentapi.Login{}}
+	authorities := []string{a.CACert, c.Trust.CABundle}
+	for _, n := range c.Nodes {
+		for _, r := range n.Runtime.Registries {
+			if !slices.Contains(authorities, r.CACert) {
+				authorities = append(authorities, r.CACert)
+			}
+			if r.Password != nil {
+				access.Logins[r.Name] = agentapi.Login{Username: r.Username, Password: r.Password.Reveal()}
+			}
+		}
+	}
+	access.CAs = strings.Join(authorities, "")
+	for _, login := range a.Credentials {
+		access.Logins[login.Name] = agentapi.Login{Username: login.Username, Password: login.Password.Reveal()}
+	}
+	sites := append([]string{a.ImageRepository, a.Mirrors.Kubernetes, a.Mirrors.GitHub}, more...)
+	for _, addon := range c.Addons {
+		sites = append(sites, addon.Chart.Repository)
+	}
+	for _, site := range sites {
+		if rest, plain := strings.CutPrefix(site, "http://"); plain {
+			host, _, _ := strings.Cut(rest, "/")
+			access.PlainHTTP = append(access.PlainHTTP, host)
+		}
+	}
+	return access
+}
+
+func newClient(access agentapi.Access) *download.Client {
+	client := download.New(access)
+	client.Keychain = authn.DefaultKeychain
+	return client
+}

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -91,11 +92,8 @@ func (u *upstream) keepEtcd(ctx context.Context, file io.Reader, members []strin
 			return err
 		}
 		programs = append(programs, bundle.File{Path: "/usr/local/bin/" + name, Source: saved.Name()})
-		if _, err := io.Copy(saved, program); err != nil {
-			saved.Close()
-			return err
-		}
-		return saved.Close()
+		_, err = io.Copy(saved, program)
+		return errors.Join(err, saved.Close())
 	}); err != nil {
 		return err
 	}

@@ -15,9 +15,9 @@ import (
 func (u *upstream) describeImage(ctx context.Context, want release.Artifact) (entry cache.Entry, err error) {
 	defer u.exclude(want.Item())()
 	refs, archive := u.sites.Image(want), u.sites.File(release.Etcd, want.Version, want.Arch).URL
-	// A release's tags stay where they are. Any other may have moved.
+	stays := want.Reference == "" || want.Digest != "" // a release's tags stay where they are, and any other may have moved
 	if entry, found := u.cache.Find(func(e cache.Entry) bool {
-		return fits(e, want) && (slices.Contains(refs, e.Source) || e.Source == archive) && (want.Reference == "" || want.Digest != "")
+		return stays && fits(e, want) && (slices.Contains(refs, e.Source) || e.Source == archive)
 	}); found {
 		return entry, nil
 	}

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// MaxSlowdown bounds every Slowdown, so that a process which hangs on a starved host is still found.
-const MaxSlowdown = 10
+// maxSlowdown bounds every Slowdown, so that a process which hangs on a starved host is still found.
+const maxSlowdown = 10
 
 // Slowdown says how many times longer work takes on a host just now than with a core to itself.
 // A limit that decides that something is broken is meant for an idle host, and passes that many
@@ -31,12 +31,12 @@ func tasksPerCore(loadavg string, cores int) float64 {
 	return min(lastMinute, runnable) / float64(cores)
 }
 
-// Now returns a factor from 1 to MaxSlowdown.
+// Now returns a factor from 1 to maxSlowdown.
 func (s Slowdown) Now(ctx context.Context) float64 {
 	if s == nil {
 		return 1
 	}
-	return min(max(s(ctx), 1), MaxSlowdown)
+	return min(max(s(ctx), 1), maxSlowdown)
 }
 
 // slicesPerLimit is how often the Slowdown is read during a limit on an idle host.

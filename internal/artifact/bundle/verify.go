@@ -2,14 +2,58 @@ package bundle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"runtime"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
+
+// Verify hashes the blobs of the artifacts, or all if none is named, and
+// reports every one that differs from the manifest.
+func (b *Bundle) Verify(ctx context.Context, artifacts ...release.Artifact) error {
+	if len(artifacts) == 0 {
+		artifacts = b.All()
+	}
+	return b.verifyEach(ctx, artifacts, b.verify)
+}
+
+func (b *Bundle) verifyEach(ctx context.Context, artifacts release.Set, verify func(context.Context, release.Artifact) error) error {
+	problems := make([]error, len(artifacts))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, a := range artifacts {
+		group.Go(func() error {
+			problems[i] = verify(ctx, a)
+			return ctx.Err()
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return fmt.Errorf("verify bundle %s: %w", b.Path, err)
+	}
+	return errors.Join(problems...)
+}
+
+func (b *Bundle) verify(ctx context.Context, a release.Artifact) error {
+	blob, err := b.Blob(a)
+	if err != nil {
+		return err
+	}
+	got, err := identify(ctx, blob)
+	if err != nil {
+		return fmt.Errorf("bundle %s: read %s: %w", b.Path, a.Item(), withoutPath(err))
+	}
+	if got != a.Blob {
+		return fmt.Errorf("bundle %s: %s is damaged (SHA-256 %.12s, expected %.12s): copy or create the bundle again",
+			b.Path, a.Item(), got.Digest, a.Blob.Digest)
+	}
+	return nil
+}
 
 // VerifyContents does what Verify does for every item, and also looks inside each blob, as a host
 // will: a program must have its digest and size, and an image its ID and the digests of its parts.
@@ -70,11 +114,9 @@ func verifyImage(ctx context.Context, blob *io.SectionReader, a release.Artifact
 
 // expectBytes reads at most one byte more than it expects.
 func expectBytes(ctx context.Context, what string, content io.Reader, want release.Blob) error {
-	found := newDigester()
-	if _, err := io.Copy(found, contextReader{ctx, io.LimitReader(content, want.Size+1)}); err != nil {
+	switch got, err := identify(ctx, io.LimitReader(content, want.Size+1)); {
+	case err != nil:
 		return err
-	}
-	switch got := found.blob(); {
 	case got.Size != want.Size:
 		return fmt.Errorf("%s does not have %d bytes", what, want.Size)
 	case got.Digest != want.Digest:
