@@ -73,7 +73,7 @@ var layers = []layer{
 	{"engine/serve", with(base, "client/vault", "engine/", "plan/"), false},
 
 	// The lab's hosts must be treated like any others, so only its own command knows of it.
-	{"lab", with(base, "artifact/bundle"), false},
+	{"lab", with(base, "artifact/cache"), false},
 	{"cli/ui", with(base, "artifact/cache", "client/backup", "component", "plan/"), false},
 	{"cli/support", with(base, "component", "component/mask", "migrate/kubeadm", "plan/"), false},
 	{"cli/command", with(base, "artifact/resolve", "cli/ui", "client/addon", "client/backup", "client/remote", "engine", "plan"), false},

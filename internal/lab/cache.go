@@ -11,26 +11,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/artifact/cache"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 // preferredVersion is the default when its bundle is cached.
 var preferredVersion = release.Version{Major: 1, Minor: 34, Patch: 3}
 
-// cache is the folder that `make artifacts` fills.
-type cache string
+// cacheDir is the folder that `make artifacts` fills.
+type cacheDir string
 
-func findCache() (cache, error) {
-	dir := os.Getenv("SLIPWAY_CACHE")
-	if dir == "" {
-		base, err := os.UserCacheDir()
-		if err != nil {
-			return "", fmt.Errorf("find the cache (set SLIPWAY_CACHE): %w", err)
-		}
-		dir = filepath.Join(base, "slipway")
-	}
-	abs, err := filepath.Abs(dir)
-	return cache(abs), err
+func findCache() (cacheDir, error) {
+	dir, err := cache.Root()
+	return cacheDir(dir), err
 }
 
 // versioned is an entry of the cache that belongs to one Kubernetes version.
@@ -40,7 +33,7 @@ type versioned struct {
 }
 
 // list returns the entries of a folder that are named prefix and a version, oldest first.
-func (c cache) list(folder, prefix string) ([]versioned, error) {
+func (c cacheDir) list(folder, prefix string) ([]versioned, error) {
 	dir := filepath.Join(string(c), folder)
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -53,10 +46,7 @@ func (c cache) list(folder, prefix string) ([]versioned, error) {
 			found = append(found, versioned{version, filepath.Join(dir, entry.Name())})
 		}
 	}
-	slices.SortFunc(found, func(x, y versioned) int {
-		a, b := x.version, y.version
-		return cmp.Or(a.Major-b.Major, a.Minor-b.Minor, a.Patch-b.Patch)
-	})
+	slices.SortFunc(found, func(a, b versioned) int { return a.version.Compare(b.version) })
 	return found, nil
 }
 
@@ -66,7 +56,7 @@ type bundleChoice struct {
 	paths   []string
 }
 
-func (c cache) chooseBundles(want release.Version) (bundleChoice, error) {
+func (c cacheDir) chooseBundles(want release.Version) (bundleChoice, error) {
 	bundles, err := c.list("bundles", "k8s-")
 	if err != nil {
 		return bundleChoice{}, err
@@ -91,7 +81,7 @@ func (c cache) chooseBundles(want release.Version) (bundleChoice, error) {
 	return choice, nil
 }
 
-func (c cache) findRunc() (string, error) {
+func (c cacheDir) findRunc() (string, error) {
 	releases, err := c.list("binaries", "")
 	if err != nil {
 		return "", err

@@ -8,14 +8,14 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
-func cacheWith(t *testing.T, files ...string) cache {
+func cacheWith(t *testing.T, files ...string) cacheDir {
 	dir := t.TempDir()
 	for _, name := range files {
 		path := filepath.Join(dir, name)
 		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		must(t, os.WriteFile(path, nil, 0o755))
 	}
-	return cache(dir)
+	return cacheDir(dir)
 }
 
 func TestChooseBundles(t *testing.T) {
@@ -23,7 +23,7 @@ func TestChooseBundles(t *testing.T) {
 	usual := cacheWith(t, "bundles/k8s-1.33.4", "bundles/k8s-1.34.3", "bundles/k8s-1.37.2", "bundles/k8s-1.37.3.partial")
 	for _, c := range []struct {
 		name    string
-		cache   cache
+		cache   cacheDir
 		ask     release.Version
 		want    string
 		bundles int
@@ -48,7 +48,7 @@ func TestFindRunc(t *testing.T) {
 	system := string(cacheWith(t, "runc"))
 	c := cacheWith(t, "binaries/v1.33.4/runc", "binaries/v1.34.3/runc", "binaries/v1.37.2/kubelet")
 	t.Setenv("PATH", system)
-	for from, want := range map[cache]string{
+	for from, want := range map[cacheDir]string{
 		c:            filepath.Join(string(c), "binaries/v1.34.3/runc"),
 		cacheWith(t): filepath.Join(system, "runc"),
 	} {

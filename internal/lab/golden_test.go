@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
@@ -40,8 +42,6 @@ func TestGolden(t *testing.T) {
 	l := sampleLab()
 	cluster, err := l.clusterFile(sampleBundles)
 	must(t, err)
-	spares, err := l.sparesFile()
-	must(t, err)
 	container, err := json.MarshalIndent(l.containerSpec(l.Hosts[0], []string{"CAP_SYS_ADMIN"}), "", "  ")
 	must(t, err)
 	var files []byte
@@ -51,7 +51,7 @@ func TestGolden(t *testing.T) {
 
 	for name, got := range map[string][]byte{
 		ClusterFile:     cluster,
-		SparesFile:      spares,
+		SparesFile:      l.sparesFile(),
 		SSHConfigFile:   l.sshConfig(),
 		"config.json":   container,
 		"hostfiles.txt": files,
@@ -77,5 +77,22 @@ func TestClusterFileIsValid(t *testing.T) {
 	must(t, err)
 	if got := cluster.Nodes[1].SSH; got.User != User || got.Port != 40002 {
 		t.Errorf("w1 is reached by %+v", got)
+	}
+}
+
+func TestClusterFileKeepsOddPaths(t *testing.T) {
+	for _, dir := range []string{"/a: b #c", "/it's \\ {{x}}", "/two\nlines", "/ü", "/" + strings.Repeat("long name ", 30)} {
+		l := sampleLab()
+		l.Dir = dir
+		data, err := l.clusterFile(bundleChoice{preferredVersion, []string{dir}})
+		must(t, err)
+		var file struct {
+			Bundles []string
+			SSH     map[string]string
+		}
+		must(t, yaml.Unmarshal(data, &file))
+		if file.Bundles[0] != dir || file.SSH["identityFile"] != l.Path(IdentityFile) {
+			t.Errorf("%q came back as %+v", dir, file)
+		}
 	}
 }

@@ -45,8 +45,7 @@ const (
 	controlSocket = "control.sock"
 )
 
-// ErrUnknownHost is returned for a name that none of the lab's hosts has.
-var ErrUnknownHost = errors.New("no such host")
+var errUnknownHost = errors.New("no such host")
 
 // Role is what a host is meant for.
 type Role string
@@ -128,7 +127,7 @@ func (l *Lab) Host(name string) (Host, error) {
 		}
 		names = append(names, h.Name)
 	}
-	return Host{}, fmt.Errorf("%w: %q; the lab has %s", ErrUnknownHost, name, strings.Join(names, ", "))
+	return Host{}, fmt.Errorf("%w: %q; the lab has %s", errUnknownHost, name, strings.Join(names, ", "))
 }
 
 // Path returns the path of a file in the lab's folder, such as ClusterFile.

@@ -148,11 +148,7 @@ func (l *Lab) writeClusterFiles(bundles bundleChoice) error {
 	if err != nil {
 		return err
 	}
-	spares, err := l.sparesFile()
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.WriteFile(l.Path(ClusterFile), cluster, 0o644), os.WriteFile(l.Path(SparesFile), spares, 0o644))
+	return errors.Join(os.WriteFile(l.Path(ClusterFile), cluster, 0o644), os.WriteFile(l.Path(SparesFile), l.sparesFile(), 0o644))
 }
 
 // startSupervisor starts the supervisor and fills in the lab's ports. The
