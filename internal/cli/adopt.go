@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -211,8 +210,7 @@ func (s *surveyor) describe(ctx context.Context, k *state.Kubeadm, name string) 
 // rebuild takes the newest applied spec that any control-plane host has.
 func (s *surveyor) rebuild(ctx context.Context, h *state.Host, name string) (found adopted, err error) {
 	if name != "" && name != h.Identity.Cluster {
-		reason := "this is Slipway's cluster " + h.Identity.Cluster + ", which cannot be renamed: leave out --name"
-		return found, command.BadUsage(errors.New(reason))
+		return found, command.BadUsagef("this is Slipway's cluster %s, which cannot be renamed: leave out --name", h.Identity.Cluster)
 	}
 	s.orient(ctx, h)
 	session := s.connect(ctx)

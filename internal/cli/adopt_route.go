@@ -47,7 +47,7 @@ func (f *sshFlags) routes(dir string) (written, taken route, err error) {
 		"nodes": [{"address": "192.0.2.1", "role": "control-plane"}]}`
 	c, err := clusterfile.Parse(fmt.Appendf(nil, file, clusterfile.APIVersion, clusterfile.Kind, release.Newest(), settings))
 	if err != nil {
-		return nil, nil, command.BadUsage(fmt.Errorf("--host and --ssh-jump take [user@]host[:port]: %w", command.FlagProblems(err)))
+		return nil, nil, command.BadUsagef("--host and --ssh-jump take [user@]host[:port]: %w", command.FlagProblems(err))
 	}
 	written = slices.Clone(route(c.Nodes[0].SSH.Jump))
 	if err := c.Resolve(dir, command.Sources(clusterfile.ForAll)); err != nil {
@@ -84,17 +84,6 @@ func (r route) inside(ctx context.Context, address netip.Addr) bool {
 	return slices.Contains(found, address.String())
 }
 
-// to returns the login of the node at addr, in a cluster whose named host has the address first.
-func (r route) to(addr, first netip.Addr, inside bool) clusterfile.SSH {
-	switch {
-	case addr == first:
-		return r.named()
-	case inside:
-		return r.via(r[:len(r)-1], addr.String(), r.named().Port)
-	}
-	return r.via(r, addr.String(), 22)
-}
-
 // surveyor reads a cluster that no file describes.
 type surveyor struct {
 	dialer engine.Dialer
@@ -106,6 +95,7 @@ type surveyor struct {
 	recorded *state.Membership
 }
 
+// login returns how the node at addr is reached, given the route to the named host.
 func (s *surveyor) login(r route, addr netip.Addr) clusterfile.SSH {
 	if s.recorded != nil {
 		for _, n := range s.recorded.Nodes {
@@ -115,7 +105,13 @@ func (s *surveyor) login(r route, addr netip.Addr) clusterfile.SSH {
 			}
 		}
 	}
-	return r.to(addr, s.first, s.inside)
+	switch {
+	case addr == s.first:
+		return r.named()
+	case s.inside:
+		return r.via(r[:len(r)-1], addr.String(), r.named().Port)
+	}
+	return r.via(r, addr.String(), 22)
 }
 
 func (s *surveyor) node(addr netip.Addr) clusterfile.Node {

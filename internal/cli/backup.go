@@ -111,8 +111,7 @@ func (o *sourceOptions) add(cmd *cobra.Command) {
 
 func (o *sourceOptions) place(args []string) (backup.Place, error) {
 	if (len(args) == 0) == (o.from == "") {
-		const reason = "name one source, as an argument or with --from: a file, a folder or s3://BUCKET/PREFIX"
-		return backup.Place{}, command.BadUsage(errors.New(reason))
+		return backup.Place{}, command.BadUsagef("name one source, as an argument or with --from: a file, a folder or s3://BUCKET/PREFIX")
 	}
 	p, err := backup.ParsePlace(append(args, o.from)[0])
 	if err != nil {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -30,7 +29,7 @@ func newDestroyCommand() *cobra.Command {
 				return err
 			}
 			if args[0] != cluster.Name {
-				return command.BadUsage(fmt.Errorf("%s describes cluster %q, not %q: nothing was destroyed", o.File, cluster.Name, args[0]))
+				return command.BadUsagef("%s describes cluster %q, not %q: nothing was destroyed", o.File, cluster.Name, args[0])
 			}
 			if err := o.checkConsent(cmd); err != nil {
 				return err

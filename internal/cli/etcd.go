@@ -34,9 +34,6 @@ func newDefragCommand() *cobra.Command {
 			"It needs nothing of the Kubernetes API.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := allow.check(); err != nil {
-				return err
-			}
 			cluster, err := command.LoadCluster(cmd.Context(), o.File, toUseAPI)
 			if err != nil {
 				return err

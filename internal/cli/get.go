@@ -53,7 +53,7 @@ func getCommand(use, short string, args cobra.PositionalArgs, uses clusterfile.U
 		Use: use, Short: short, Args: args,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if output != "yaml" && output != "json" {
-				return command.BadUsage(errors.New("--output: use yaml or json"))
+				return command.BadUsagef("--output: use yaml or json")
 			}
 			s, err := openSession(cmd, o.File, uses, controlPlane)
 			if err != nil {

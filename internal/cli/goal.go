@@ -20,20 +20,9 @@ import (
 // allowances is the value of --allow.
 type allowances []string
 
-var knownAllowances = []string{"outage", "downgrade", "prune-data"}
-
 func (a *allowances) add(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar((*[]string)(a), "allow", nil, "accept what --yes does not cover: outage, downgrade, prune-data")
-	command.Offer(cmd, "allow", knownAllowances...)
-}
-
-func (a *allowances) check() error {
-	for _, word := range *a {
-		if !slices.Contains(knownAllowances, word) {
-			return command.BadUsage(fmt.Errorf("--allow %s: use one of %v", word, knownAllowances))
-		}
-	}
-	return nil
+	const usage = "accept what --yes does not cover: outage, downgrade, prune-data"
+	command.AddChoices(cmd, (*[]string)(a), "allow", usage, "outage", "downgrade", "prune-data")
 }
 
 func (a *allowances) granted() plan.Allow {
@@ -66,16 +55,11 @@ func (o *goalOptions) add(cmd *cobra.Command) {
 }
 
 // load reads the cluster file and its bundles. The caller resolves the goal's artifacts, and closes the resolver.
-func (o *goalOptions) load(cmd *cobra.Command, file string) (plan.Goal, *resolver, error) {
-	var goal plan.Goal
+func (o *goalOptions) load(cmd *cobra.Command, file string) (goal plan.Goal, _ *resolver, err error) {
 	o.shape = catalog.Options{Allow: o.allow.granted(), Drain: o.Drain, Adopt: o.Adopt}
-	err := o.allow.check()
-	if err != nil {
-		return goal, nil, err
-	}
 	if o.Selector != "" {
 		if o.shape.Selector, err = labels.Parse(o.Selector); err != nil {
-			return goal, nil, command.BadUsage(fmt.Errorf("--selector: %w", err))
+			return goal, nil, command.BadUsagef("--selector: %w", err)
 		}
 	}
 	// Loading the add-ons asks for their secrets, in a run that does not leave them alone.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"net/netip"
 	"slices"
 	"time"
@@ -39,11 +38,10 @@ func newKubeconfigCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if ttl < time.Second || subject.CommonName == "" || slices.Contains(subject.Groups, "") {
-				return command.BadUsage(errors.New("--ttl must be at least 1s, and --user and --group cannot be empty"))
+				return command.BadUsagef("--ttl must be at least 1s, and --user and --group cannot be empty")
 			}
 			if ttl > longestUsualTTL && !longLived {
-				return command.BadUsage(errors.New("a --ttl of over 30 days needs --long-lived: " +
-					"only a new cluster CA can revoke the certificate"))
+				return command.BadUsagef("a --ttl of over 30 days needs --long-lived: only a new cluster CA can revoke the certificate")
 			}
 			if !cmd.Flags().Changed("user") && len(subject.Groups) == 0 {
 				subject.Groups = []string{component.AdminGroup}

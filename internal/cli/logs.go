@@ -39,7 +39,7 @@ func newLogsCommand() *cobra.Command {
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if req.Tail < -1 {
-				return command.BadUsage(errors.New("--tail is a number of lines, or -1 for all"))
+				return command.BadUsagef("--tail is a number of lines, or -1 for all")
 			}
 			cluster, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForLogin|clusterfile.ForHosts)
 			if err != nil {

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"crypto/rand"
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -45,11 +43,11 @@ func newRebootCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			named, selected := len(args) > 0, selector != ""
 			if none, several := !all && !named && !selected, all && named || all && selected || named && selected; none || several {
-				return command.BadUsage(errors.New("give nodes, or --all, or --selector"))
+				return command.BadUsagef("give nodes, or --all, or --selector")
 			}
 			if selector != "" {
 				if o.wish.Selector, err = labels.Parse(selector); err != nil {
-					return command.BadUsage(fmt.Errorf("--selector: %w", err))
+					return command.BadUsagef("--selector: %w", err)
 				}
 			}
 			return o.run(cmd, state.Reboot, args)
@@ -76,7 +74,7 @@ func newRepairCommand() *cobra.Command {
 }
 
 func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []string) error {
-	if err := errors.Join(o.allow.check(), o.checkConsent(cmd)); err != nil {
+	if err := o.checkConsent(cmd); err != nil {
 		return err
 	}
 	q, err := openQueue(cmd, &o.changeOptions, toContact)

@@ -25,9 +25,6 @@ func newRemoveCommand() *cobra.Command {
 			"While the file still lists it, it comes back only with apply --rejoin.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := allow.check(); err != nil {
-				return err
-			}
 			cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
 			if err != nil {
 				return err

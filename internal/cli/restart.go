@@ -44,14 +44,15 @@ func findProcess(word string, c *clusterfile.Cluster) (string, error) {
 			found = append(found, name)
 		}
 	}
-	if slices.Contains(found, word) {
+	slices.Sort(found)
+	switch {
+	case slices.Contains(found, word):
 		return word, nil
-	} else if slices.Sort(found); len(found) > 1 {
+	case len(found) > 1:
 		return "", ambiguousError(fmt.Sprintf("%q could be %s: use the full name", word, strings.Join(found, " or ")))
-	} else if len(found) == 1 {
+	case len(found) == 1:
 		return found[0], nil
-	}
-	if sameWord(word, component.KubeProxy) || sameWord(word, component.CoreDNS) {
+	case sameWord(word, component.KubeProxy), sameWord(word, component.CoreDNS):
 		return "", fmt.Errorf("%s is run by Kubernetes: use kubectl -n kube-system rollout restart", word)
 	}
 	known := strings.Join(slices.Sorted(maps.Keys(restartable)), ", ")
@@ -90,10 +91,7 @@ func newRestartCommand() *cobra.Command {
 		ValidArgs: slices.Sorted(maps.Keys(restartable)),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if cmd.Flags().Changed("nodes") && len(nodes) == 0 {
-				return command.BadUsage(fmt.Errorf("--nodes is empty; leave it out to restart %s everywhere", args[0]))
-			}
-			if err := allow.check(); err != nil {
-				return err
+				return command.BadUsagef("--nodes is empty; leave it out to restart %s everywhere", args[0])
 			}
 			cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
 			if err != nil {

@@ -118,7 +118,7 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 
 func openBackup(cmd *cobra.Command, from string, identityFiles []string, cluster string) (*backup.Verified, error) {
 	if len(identityFiles) == 0 {
-		return nil, command.BadUsage(errors.New("a backup needs --identity, the file with its private key"))
+		return nil, command.BadUsagef("a backup needs --identity, the file with its private key")
 	}
 	identities, err := backup.LoadIdentities(identityFiles, command.PassphrasePrompt(cmd))
 	if err != nil {
@@ -133,7 +133,7 @@ func openBackup(cmd *cobra.Command, from string, identityFiles []string, cluster
 
 // findSnapshot takes the first control-plane host whose copy is intact.
 func (s *session) findSnapshot(observed state.Cluster, name string, source *engine.Source) (restore.Request, error) {
-	errs := []error{fmt.Errorf("no control-plane host that can be reached has a sound snapshot %s", name)}
+	errs := []error{fmt.Errorf("no control-plane host that can be reached has an intact snapshot %s", name)}
 	for _, node := range controlPlane(s.cluster) {
 		if h := observed.Hosts[node.IP()].Get(); h == nil || h.Snapshots[name].IsZero() || node.InMaintenance() {
 			continue

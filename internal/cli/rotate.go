@@ -59,7 +59,7 @@ func newRotationCommand(kind state.RotationKind, short string) *cobra.Command {
 
 func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 	if !slices.Contains([]rotate.PodChoice{"", rotate.RestartPods, rotate.KeepPods}, o.request.Pods) {
-		return command.BadUsage(fmt.Errorf("--pods %s: use restart or keep", o.request.Pods))
+		return command.BadUsagef("--pods %s: use restart or keep", o.request.Pods)
 	}
 	for _, ca := range state.CAs() {
 		if o.request.Kind == state.RotateCA && (len(args) == 0 || slices.Contains(args, ca.Title())) {

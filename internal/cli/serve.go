@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -60,21 +59,18 @@ It serves a read-only page, /healthz and /metrics.`,
 }
 
 func (o *serveOptions) run(cmd *cobra.Command) error {
-	if err := o.allow.check(); err != nil {
-		return err
-	}
 	dir, err := filepath.Abs(o.dir)
 	switch {
 	case err != nil:
 		return err
 	case o.interval < time.Second:
-		return command.BadUsage(errors.New("--interval must be at least 1s"))
+		return command.BadUsagef("--interval must be at least 1s")
 	case len(o.hosts) == 0:
-		return command.BadUsage(errors.New("--host is empty"))
+		return command.BadUsagef("--host is empty")
 	}
 	permits, err := permit.Parse(o.permits)
 	if err != nil {
-		return command.BadUsage(fmt.Errorf("--permit: %w", err))
+		return command.BadUsagef("--permit: %w", err)
 	}
 	source := &recordSource{dir: dir, permits: permits}
 	for _, o.ssh.host = range o.hosts {

@@ -1,26 +1,19 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
-	"fmt"
 	"os"
 	"os/user"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
-	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/client/remote"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
-	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/model/state"
-	"github.com/slipway-k8s/slipway/internal/plan"
 )
 
 // session is a command's connections to a cluster's hosts.
@@ -66,27 +59,6 @@ func inSession(
 	}
 }
 
-// changeOptions are the flags of a command that changes hosts.
-type changeOptions struct {
-	command.Options
-	yes         bool
-	lockTimeout time.Duration
-}
-
-func (o *changeOptions) add(cmd *cobra.Command) {
-	o.AddFileAndOutput(cmd)
-	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask; required without a terminal")
-	cmd.Flags().DurationVar(&o.lockTimeout, "lock-timeout", 0, "how long to wait for another run to finish")
-}
-
-// checkConsent fails, before anything is contacted, if nobody could be asked.
-func (o *changeOptions) checkConsent(cmd *cobra.Command) error {
-	if _, ok := command.Terminal(cmd.InOrStdin()); !ok && !o.yes {
-		return command.BadUsage(errors.New("there is no terminal to ask on: pass --yes"))
-	}
-	return nil
-}
-
 func whoAmI() string {
 	who := "someone"
 	if u, err := user.Current(); err == nil {
@@ -105,41 +77,6 @@ func lockHolder(cmd *cobra.Command) state.Holder {
 // historyEntry begins the history's entry for a command.
 func historyEntry(cmd *cobra.Command, message string, nodes []string) state.Run {
 	return state.Run{ID: rand.Text(), Time: time.Now(), Who: whoAmI(), Command: commandLine(cmd), Message: message, Nodes: nodes}
-}
-
-func (o *changeOptions) lock(s *session) error {
-	return s.Lock(s.cmd.Context(), lockHolder(s.cmd), o.lockTimeout, func(obstacle string) {
-		if o.lockTimeout > 0 {
-			fmt.Fprintln(s.cmd.ErrOrStderr(), "Waiting for the lock:", ui.Clean(obstacle))
-		}
-	})
-}
-
-// conclude prints a command's notes and last line. If the command skipped a listed host, it returns that as an error.
-func (o *changeOptions) conclude(cmd *cobra.Command, notes []plan.Note, message string) error {
-	if err := plan.SkippedHosts(notes); err != nil {
-		ui.Notes(cmd.ErrOrStderr(), slices.DeleteFunc(notes, func(n plan.Note) bool { return n.Skipped }))
-		return err
-	}
-	if !o.JSON() {
-		ui.Notes(cmd.OutOrStdout(), notes)
-		_, err := fmt.Fprintln(cmd.OutOrStdout(), message)
-		return err
-	}
-	events := ui.NewJSON(cmd.OutOrStdout())
-	defer events.Close()
-	for _, note := range notes {
-		events.Event(notice(note))
-	}
-	events.Event(event.Event{Time: time.Now(), Kind: event.Notice, Message: message})
-	return nil
-}
-
-func notice(note plan.Note) event.Event {
-	return event.Event{
-		Time: time.Now(), Kind: event.Notice, Node: note.Node, Message: note.Message,
-		Code: string(note.Code), Remedy: cmp.Or(note.Remedy, note.Code.Remedy(note.Node)),
-	}
 }
 
 // The secrets that several commands need.

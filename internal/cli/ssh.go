@@ -28,7 +28,8 @@ func newSSHCommand() *cobra.Command {
 			"A COMMAND of one word is a line for the login shell. Several words each arrive as they are.\n\n" +
 			"It runs as the login user, without sudo.",
 		Args: func(cmd *cobra.Command, args []string) error {
-			if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash != -1 || len(args) != 1) {
+			dash := cmd.ArgsLenAtDash()
+			if onlyNode := dash == -1 && len(args) == 1; dash != 1 && !onlyNode {
 				return errors.New("name one node, and put a command after --")
 			}
 			return nil
@@ -36,11 +37,11 @@ func newSSHCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			fd, onTerminal := command.Terminal(cmd.InOrStdin())
 			if tty && !onTerminal {
-				return command.BadUsage(errors.New("--tty: the input is not a terminal"))
+				return command.BadUsagef("--tty: the input is not a terminal")
 			}
 			line := shellLine(args[1:])
 			if line == "" && len(args) > 1 {
-				return command.BadUsage(errors.New("the command is empty; leave it out for a shell"))
+				return command.BadUsagef("the command is empty; leave it out for a shell")
 			}
 			cluster, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForLogin)
 			if err != nil {

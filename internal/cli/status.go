@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -33,7 +32,7 @@ func newStatusCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if o.interval < time.Second {
-				return command.BadUsage(errors.New("--interval must be at least 1s"))
+				return command.BadUsagef("--interval must be at least 1s")
 			}
 			s, err := openSession(cmd, o.File, toCompare, toContact)
 			if err != nil {

@@ -40,7 +40,7 @@ func newSupportBundleCommand() *cobra.Command {
 
 func (o *supportOptions) run(cmd *cobra.Command) error {
 	if o.tail < -1 {
-		return command.BadUsage(errors.New("--tail is a number of lines, or -1 for all"))
+		return command.BadUsagef("--tail is a number of lines, or -1 for all")
 	}
 	cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
 	if err != nil {
@@ -49,7 +49,7 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 	to := cmp.Or(o.to, "slipway-support-"+cluster.Name+time.Now().UTC().Format("-20060102T150405Z")+".tar.gz")
 	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
-		return command.BadUsage(fmt.Errorf("%s exists already; name a new file with --to", to))
+		return command.BadUsagef("%s exists already; name a new file with --to", to)
 	} else if err != nil {
 		return command.BadUsage(err)
 	}

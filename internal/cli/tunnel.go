@@ -32,7 +32,7 @@ func newTunnelCommand() *cobra.Command {
 			ctx := cmd.Context()
 			listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", port))
 			if err != nil {
-				return command.BadUsage(fmt.Errorf("--port: %w", err))
+				return command.BadUsagef("--port: %w", err)
 			}
 			defer listener.Close()
 			session := connect(cmd, cluster, controlPlane(cluster))

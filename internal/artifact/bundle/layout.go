@@ -50,44 +50,40 @@ func (b *Bundle) Layout(a release.Artifact) (*Layout, error) {
 // ReadLayout opens an image's archive.
 func ReadLayout(archive *io.SectionReader) (*Layout, error) {
 	l := &Layout{archive: archive, files: map[string]*io.SectionReader{}}
-	return l, l.read(archive)
-}
-
-func (l *Layout) read(blob *io.SectionReader) error {
 	const block = 512
 	var start int64
-	for archive := tar.NewReader(blob); ; {
-		header, err := archive.Next()
+	for entries := tar.NewReader(archive); ; {
+		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
-		offset, _ := blob.Seek(0, io.SeekCurrent) // asking cannot fail
-		l.files[header.Name] = io.NewSectionReader(blob, offset, header.Size)
+		offset, _ := archive.Seek(0, io.SeekCurrent) // asking cannot fail
+		l.files[header.Name] = io.NewSectionReader(archive, offset, header.Size)
 		end := (offset + header.Size + block - 1) / block * block
 		l.entries, start = append(l.entries, span{header.Name, start, end}), end
 	}
 	var err error
 	if l.Named, err = l.present("index.json"); err != nil {
-		return err
+		return nil, err
 	}
 	if l.Manifest = l.Named; l.Named.MediaType.IsIndex() {
 		if l.Manifest, err = l.present(blobPrefix + l.Named.Digest.Hex); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	raw, err := l.Document(l.Manifest)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	manifest, err := v1.ParseManifest(bytes.NewReader(raw))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	l.Blobs = append([]v1.Descriptor{manifest.Config}, manifest.Layers...)
-	return nil
+	return l, nil
 }
 
 // present returns the entry of an index that the archive has.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 	"time"
@@ -44,6 +45,9 @@ func ExitCode(err error) int {
 
 // BadUsage marks an error as a bad command line or cluster file, found before any host was contacted.
 func BadUsage(err error) error { return usageError{err} }
+
+// BadUsagef is BadUsage for the error that fmt.Errorf makes.
+func BadUsagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 type usageError struct{ error }
 

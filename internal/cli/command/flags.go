@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -49,6 +50,22 @@ func (o *Options) JSON() bool { return o.output == formatJSON }
 // Offer makes a shell complete a flag with the given values.
 func Offer(cmd *cobra.Command, flag string, values ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// AddChoices gives a command a flag that lists some of the known words. The command must have its RunE already,
+// which then first refuses any other word.
+func AddChoices(cmd *cobra.Command, chosen *[]string, flag, usage string, known ...string) {
+	cmd.Flags().StringSliceVar(chosen, flag, nil, usage)
+	Offer(cmd, flag, known...)
+	work := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		for _, word := range *chosen {
+			if !slices.Contains(known, word) {
+				return BadUsagef("--%s %s: use one of %v", flag, word, known)
+			}
+		}
+		return work(cmd, args)
+	}
 }
 
 // allowOneValue makes a flag refuse a second value, unless it is a list or a switch. pflag would keep only the last.

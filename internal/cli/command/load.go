@@ -20,7 +20,7 @@ import (
 func LoadCluster(ctx context.Context, path string, uses clusterfile.Use) (*clusterfile.Cluster, error) {
 	data, err := userfile.Read(path, userfile.Config)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, BadUsage(fmt.Errorf("%s does not exist; name the cluster file with -f, or write one with slipway init", path))
+		return nil, BadUsagef("%s does not exist; name the cluster file with -f, or write one with slipway init", path)
 	} else if err != nil {
 		return nil, BadUsage(err)
 	}

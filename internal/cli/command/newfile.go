@@ -51,7 +51,7 @@ func PathFrom(dir, path string) (string, error) {
 }
 
 func existsError(path string) error {
-	return BadUsage(fmt.Errorf("%s exists, and is never overwritten; name another file with -f", path))
+	return BadUsagef("%s exists, and is never overwritten; name another file with -f", path)
 }
 
 // RefuseExisting fails if WriteNewFile would, so that a command can stop before it does its work.

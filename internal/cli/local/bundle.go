@@ -40,7 +40,7 @@ func (o *bundleOptions) find(cmd *cobra.Command, paths []string) (c *clusterfile
 		paths = c.Bundles
 	}
 	if len(paths) == 0 {
-		return nil, nil, command.BadUsage(fmt.Errorf("name a bundle: %s lists none", o.File))
+		return nil, nil, command.BadUsagef("name a bundle: %s lists none", o.File)
 	}
 	return c, paths, nil
 }
@@ -145,7 +145,7 @@ file. If bundles are named, that file is read only when -f is given.`,
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if _, _, ok := clusterfile.SplitRepository(args[0]); !ok {
-				return command.BadUsage(errors.New("name the registry first, as HOST[:PORT][/PATH] with no login in it"))
+				return command.BadUsagef("name the registry first, as HOST[:PORT][/PATH] with no login in it")
 			}
 			return o.with(cmd, args[1:], func(c *clusterfile.Cluster, bundles []*bundle.Bundle) error {
 				for _, b := range bundles {

@@ -2,7 +2,6 @@ package local
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -26,8 +25,6 @@ type orderOptions struct {
 	arches []string
 }
 
-var knownArches = []string{"amd64", "arm64"}
-
 func (o *orderOptions) add(cmd *cobra.Command) {
 	o.AddFile(cmd)
 	cmd.Flags().StringVar(&o.from, "upgrade-from", "", "also cover this `VERSION`, and every minor version from it to the file's")
@@ -48,12 +45,7 @@ func (o *orderOptions) load(cmd *cobra.Command) (*command.Artifacts, resolve.Ord
 			err = fmt.Errorf("%s is later than the file's %s", order.From, c.Kubernetes)
 		}
 		if err != nil {
-			return nil, order, command.BadUsage(fmt.Errorf("--upgrade-from: %w", err))
-		}
-	}
-	for _, arch := range o.arches {
-		if !slices.Contains(knownArches, arch) {
-			return nil, order, command.BadUsage(fmt.Errorf("--arch %s: use one of %v", arch, knownArches))
+			return nil, order, command.BadUsagef("--upgrade-from: %w", err)
 		}
 	}
 	addons, err := command.LoadAddons(cmd, c)
@@ -98,8 +90,8 @@ version, and the images are built from the binaries and laid out as upstream's.`
 		},
 	}
 	o.add(cmd)
-	cmd.Flags().StringSliceVar(&o.arches, "arch", nil, "the hosts' architectures (default: those of the listed bundles, or amd64)")
-	command.Offer(cmd, "arch", knownArches...)
+	const archUsage = "the hosts' architectures (default: those of the listed bundles, or amd64)"
+	command.AddChoices(cmd, &o.arches, "arch", archUsage, "amd64", "arm64")
 	cmd.Flags().StringVar(&binaries, "from-binaries", "", "read the binaries from `DIR`")
 	cmd.Flags().StringVar(&to, "to", "", "write the bundle to `FILE` (default ./k8s-VERSION)")
 	for _, flag := range []string{"file", "arch", "upgrade-from"} {
@@ -135,7 +127,7 @@ func (o *orderOptions) pack(cmd *cobra.Command, to string) error {
 
 func packBinaries(cmd *cobra.Command, dir, to string) error {
 	if dir == "" {
-		return command.BadUsage(errors.New("name the folder of binaries with --from-binaries DIR"))
+		return command.BadUsagef("name the folder of binaries with --from-binaries DIR")
 	}
 	command.ExpectCleanup(cmd)
 	source, err := bundle.Scan(cmd.Context(), dir)

@@ -2,7 +2,6 @@ package local
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -62,7 +61,7 @@ func newCachePruneCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			before := time.Now().Add(-age)
 			if age < 0 {
-				return command.BadUsage(errors.New("--older-than cannot be negative"))
+				return command.BadUsagef("--older-than cannot be negative")
 			} else if all {
 				before = time.Now().AddDate(100, 0, 0) // whatever the clock said when they were used
 			}

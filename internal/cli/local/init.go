@@ -3,7 +3,6 @@ package local
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"regexp"
@@ -115,7 +114,7 @@ An existing file is never overwritten, and no host is contacted.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			s.addNodes(clusterfile.ControlPlane, controlPlanes)
 			if s.Name == "" || len(s.Nodes) == 0 {
-				return command.BadUsage(errors.New("init needs --name and --control-planes, as in:\n" + cmd.Example))
+				return command.BadUsagef("init needs --name and --control-planes, as in:\n%s", cmd.Example)
 			}
 			s.addNodes(clusterfile.Worker, workers)
 			if strings.Contains(s.Nodes[0].Address, ":") {
@@ -172,7 +171,7 @@ func (s *starter) version() (release.Version, error) {
 	if s.Kubernetes != "" {
 		version, err := release.ParseVersion(s.Kubernetes)
 		if err != nil {
-			return version, command.BadUsage(fmt.Errorf("--kubernetes: %w", err))
+			return version, command.BadUsagef("--kubernetes: %w", err)
 		}
 		return version, nil
 	}
@@ -183,7 +182,7 @@ func (s *starter) version() (release.Version, error) {
 			continue // "slipway bundle create" makes it from the cluster file
 		}
 		if err != nil {
-			return release.Version{}, command.BadUsage(fmt.Errorf("--bundle: %w", err))
+			return release.Version{}, command.BadUsagef("--bundle: %w", err)
 		}
 		bundled = append(bundled, b.Kubernetes)
 		_ = b.Close() // it was only read

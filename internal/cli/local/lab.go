@@ -59,7 +59,7 @@ func newLabUpCommand(dir *string) *cobra.Command {
 			}
 			if version != "" {
 				if options.Kubernetes, err = release.ParseVersion(version); err != nil {
-					return command.BadUsage(fmt.Errorf("--kubernetes: %w", err))
+					return command.BadUsagef("--kubernetes: %w", err)
 				}
 			}
 			self, err := os.Executable()
