@@ -21,7 +21,7 @@ type session struct {
 	*engine.Session
 	cmd     *cobra.Command
 	cluster *clusterfile.Cluster
-	dialer  remote.Dialer
+	dialer  *remote.Dialer
 }
 
 // connect logs in to the nodes.
