@@ -77,21 +77,21 @@ func apiServer(h Host) Component {
 			pair("apiserver-etcd-client", client(state.EtcdCA, "kube-apiserver-etcd-client")),
 			pair("front-proxy-client", client(state.FrontProxyCA, "front-proxy-client")),
 		},
-		Files: securityFiles(h),
 	}
 	c.reloadsCertificates()
 	endpoint := hostPort(h.Node.IP(), layout.APIServerPort)
 	c.Served = map[string]string{pkiPath("apiserver.crt"): endpoint}
 	f := apiServerFlags(h)
-	maps.Copy(f, apiServerAdditions().secured(h.Cluster.Security))
+	maps.Copy(f, apiServerAdditions())
+	mounts := append(h.trustMounts(), dirMount("k8s-certs", layout.PKI, true))
+	mounts = append(mounts, c.secure(h, f)...)
 	args := h.withOneAllocator(h.emulating(f)).with(h.Node.Components.APIServer.Args)
-	mounts := append(append(h.trustMounts(), dirMount("k8s-certs", layout.PKI, true)), securityMounts(h.Cluster.Security)...)
 	c.runPod(h, staticPod{
-		image: h.artifact(APIServer), reloads: h.Keys.Reloads[APIServer], user: h.trusting(h.Node.Components.APIServer), args: args,
+		user: h.trusting(h.Node.Components.APIServer), args: args,
 		annotations: map[string]string{"kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint": endpoint},
 		mounts:      withAuditFolder(mounts, h.Node.Components.APIServer),
 		cpu:         "250m",
-		server:      https(h.Node.IP(), layout.APIServerPort), livePath: "/livez", readyPath: "/readyz", gatesOnReadiness: true,
+		server:      https(h.Node.IP(), layout.APIServerPort),
 	})
 	return c
 }
@@ -180,7 +180,7 @@ func apiServerAdditions() flags {
 		"audit-log-maxsize":             "100",
 		// Without these three, open watches hold a stopping server until it is
 		// killed, and balancers get no time to move away from it. The delay is also
-		// all that kube-proxy gets, unless a run has made a detour (package node/detour).
+		// all that kube-proxy gets, unless a run has made a detour (package agent/detour).
 		"shutdown-delay-duration":                 "4s",
 		"shutdown-send-retry-after":               "true",
 		"shutdown-watch-termination-grace-period": "1s",

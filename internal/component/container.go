@@ -38,7 +38,7 @@ var bindPropagation = map[string]string{"HostToContainer": "rslave", "Bidirectio
 // that outlasts containerd, so one that is left over is removed before each start.
 func (c *Component) contain(h Host, s *service, box clusterfile.Container, more ...string) {
 	c.Needs, c.Pulls = append(c.Needs, Containerd), FullImageName(box.Image)
-	c.label(box.Mounts, h.System)
+	c.label(box.Mounts)
 	socket := h.System.Runtime.Socket()
 	run := []string{agentLink, "create-container", socket, c.Name}
 	// The values come from the unit's environment, and so appear in no argument list.

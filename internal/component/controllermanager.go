@@ -51,14 +51,13 @@ func controllerManager(h Host) Component {
 	maps.Copy(f, h.Cluster.Network.NodeMaskFlags())
 	maps.Copy(f, h.signingFlags())
 	args := h.emulating(f).with(h.Node.Components.ControllerManager.Args)
-	address := probeHost(args.Last("bind-address"), loopback)
+	address := probeHost(args.Last("bind-address"))
 	c.Served = map[string]string{f["tls-cert-file"]: hostPort(address, layout.ControllerManagerPort)}
 	c.runPod(h, staticPod{
-		image: h.artifact(ControllerManager), reloads: h.Keys.Reloads[ControllerManager],
 		user: h.trusting(h.Node.Components.ControllerManager), args: args,
 		mounts: append(append(mounts, h.trustMounts()...), dirMount("k8s-certs", layout.PKI, true)),
 		cpu:    "200m",
-		server: https(address, layout.ControllerManagerPort), livePath: "/healthz", readyPath: "/healthz",
+		server: https(address, layout.ControllerManagerPort), onlyHealthz: true,
 	})
 	return c
 }

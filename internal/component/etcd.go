@@ -79,11 +79,11 @@ func etcdJoining(h Host, join Join) Component {
 	}
 	args := etcdFlags(h).with(h.Node.Components.Etcd.Args)
 	c.runPod(h, staticPod{
-		image: h.artifact(Etcd), reloads: h.Keys.Reloads[Etcd], user: h.Node.Components.Etcd, args: args, undiffed: join.flags(),
+		user: h.Node.Components.Etcd, args: args, undiffed: join.flags(),
 		annotations: map[string]string{"kubeadm.kubernetes.io/etcd.advertise-client-urls": args.Last("advertise-client-urls")},
 		mounts:      []mount{dirMount("etcd-data", layout.EtcdData, false), dirMount("etcd-certs", pkiPath("etcd"), true)},
 		cpu:         "100m", memory: "100Mi",
-		server: etcdMetricsServer(args), livePath: "/livez", readyPath: "/readyz", gatesOnReadiness: true,
+		server: etcdMetricsServer(args),
 	})
 	return c
 }
@@ -139,7 +139,7 @@ func etcdMetricsServer(args clusterfile.Args) string {
 	urls := args.Last(flag)
 	for u := range strings.SplitSeq(urls, ",") {
 		if listen, err := netip.ParseAddrPort(strings.TrimPrefix(u, "http://")); err == nil && listen.Addr().Is4() {
-			return "http://" + hostPort(probeHost(listen.Addr().String(), loopback), int(listen.Port()))
+			return "http://" + hostPort(probeHost(listen.Addr().String()), int(listen.Port()))
 		}
 	}
 	own := localURL(layout.EtcdMetricsPort, "")

@@ -87,10 +87,6 @@ func flagFiles(args clusterfile.Args, read *regexp.Regexp, mounts []mount, ownIm
 	return files
 }
 
-func (p staticPod) flagFiles() []FlagFile {
-	return flagFiles(p.user.Args, readFlag, p.allMounts(), p.user.Image != "")
-}
-
 // kubeletFlagFiles is given what the kubelet sees of its host. It leaves out what the kubelet
 // waits for, since a service may make that later.
 func kubeletFlagFiles(user clusterfile.Kubelet, sees []clusterfile.Mount) []FlagFile {

@@ -42,12 +42,9 @@ func scheduler(h Host) Component {
 		fileMount("serving-cert", f["tls-cert-file"]), fileMount("serving-key", f["tls-private-key-file"]),
 		fileMount("client-ca", f["client-ca-file"]), fileMount("front-proxy-ca", f["requestheader-client-ca-file"]))
 	args := h.emulating(f).with(user.Args)
-	address := probeHost(args.Last("bind-address"), loopback)
+	address := probeHost(args.Last("bind-address"))
 	c.Served = map[string]string{f["tls-cert-file"]: hostPort(address, layout.SchedulerPort)}
-	c.runPod(h, staticPod{
-		image: h.artifact(Scheduler), reloads: h.Keys.Reloads[Scheduler], user: user.StaticPod, args: args, mounts: mounts, cpu: "100m",
-		server: https(address, layout.SchedulerPort), livePath: "/livez", readyPath: "/readyz", gatesOnReadiness: true,
-	})
+	c.runPod(h, staticPod{user: user.StaticPod, args: args, mounts: mounts, cpu: "100m", server: https(address, layout.SchedulerPort)})
 	c.Trial = schedulerTrial(h, args)
 	return c
 }

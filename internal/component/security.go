@@ -22,43 +22,27 @@ const (
 // anonymousPaths are read without credentials: by health checks, and by kubeadm's token discovery.
 var anonymousPaths = []string{"/healthz", "/livez", "/readyz", "/api/v1/namespaces/kube-public/configmaps/cluster-info"}
 
-// secured adds the API server's flags for the keys under security.
-func (f flags) secured(s security.Security) flags {
-	if s.Authenticators() != nil {
+// secure gives the API server the files and flags for the keys under security, and returns the mounts that those need.
+// None of the files is live. The API server could reload the one for authentication, but it only logs a bad one,
+// where a restart is seen to fail.
+func (c *Component) secure(h Host, f flags) []mount {
+	s := h.Cluster.Security
+	c.Files = append(c.Files, file(layout.AuditPolicy, 0o600, auditPolicyFile(s.AuditPolicy)))
+	mounts := []mount{fileMount("audit-policy", layout.AuditPolicy), dirMount("audit-logs", layout.AuditLogs, false)}
+	if a := s.Authenticators(); a != nil {
+		c.Files = append(c.Files, file(authenticationPath, 0o600, authenticationFile(*a, release.MinorOf(h.artifact(APIServer).Version))))
+		mounts = append(mounts, fileMount("authentication", authenticationPath))
 		f["authentication-config"] = authenticationPath
 	}
 	if s.PodSecurity.Given() {
+		c.Files = append(c.Files, file(admissionPath, 0o600, admissionFile(s.PodSecurity)))
+		mounts = append(mounts, fileMount("admission", admissionPath))
 		f["admission-control-config-file"] = admissionPath
 	}
 	if s.CIS() {
 		f["service-account-extend-token-expiration"] = "false"
 	}
-	return f
-}
-
-func securityMounts(s security.Security) []mount {
-	mounts := []mount{fileMount("audit-policy", layout.AuditPolicy), dirMount("audit-logs", layout.AuditLogs, false)}
-	if s.Authenticators() != nil {
-		mounts = append(mounts, fileMount("authentication", authenticationPath))
-	}
-	if s.PodSecurity.Given() {
-		mounts = append(mounts, fileMount("admission", admissionPath))
-	}
 	return mounts
-}
-
-// securityFiles are none of them live. The API server could reload the one for
-// authentication, but it only logs a bad one, where a restart is seen to fail.
-func securityFiles(h Host) []File {
-	s := h.Cluster.Security
-	files := []File{file(layout.AuditPolicy, 0o600, auditPolicyFile(s.AuditPolicy))}
-	if a := s.Authenticators(); a != nil {
-		files = append(files, file(authenticationPath, 0o600, authenticationFile(*a, release.MinorOf(h.artifact(APIServer).Version))))
-	}
-	if s.PodSecurity.Given() {
-		files = append(files, file(admissionPath, 0o600, admissionFile(s.PodSecurity)))
-	}
-	return files
 }
 
 func managedYAML[T any](v T) []byte {

@@ -19,30 +19,30 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/distro"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
-	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // staticPod is a control-plane process that the kubelet keeps running. It asks
 // of its image only what upstream's provide: the program on the PATH.
 type staticPod struct {
-	image release.Artifact
-	user  clusterfile.StaticPod
-	args  clusterfile.Args
-	// reloads is the last revision of the keys that it had to be restarted for.
-	reloads int
+	user clusterfile.StaticPod
+	args clusterfile.Args
 	// undiffed are flags that are no reason for a restart when they differ.
 	undiffed    flags
 	annotations map[string]string
 	mounts      []mount
-	// unseen says that the kubelet is in a container, and cannot check what is at a mount's path.
-	unseen      bool
 	cpu, memory string
 	// server is the scheme, host and port of its health checks.
-	server           string
-	livePath         string
-	readyPath        string
-	gatesOnReadiness bool
+	server string
+	// onlyHealthz says that it answers at /healthz in place of /livez and /readyz, and so gets no readiness probe.
+	onlyHealthz bool
+}
+
+func (p staticPod) healthURLs() (live, ready string) {
+	if p.onlyHealthz {
+		return p.server + "/healthz", p.server + "/healthz"
+	}
+	return p.server + "/livez", p.server + "/readyz"
 }
 
 type mount struct {
@@ -82,11 +82,11 @@ func volumeName(prefix, name string) string {
 
 // probeHost is where a server that binds to the given address can be reached
 // under a name that its certificate has.
-func probeHost(bind string, fallback netip.Addr) netip.Addr {
+func probeHost(bind string) netip.Addr {
 	if addr, err := netip.ParseAddr(bind); err == nil && !addr.IsUnspecified() {
 		return addr
 	}
-	return fallback
+	return loopback
 }
 
 // emulating adds the flag that makes a new binary behave as an older minor.
@@ -100,28 +100,29 @@ func (h Host) emulating(f flags) flags {
 // runPod makes p the component's process. Call it last: the fingerprint covers
 // the files and certificates that the component has by then.
 func (c *Component) runPod(h Host, p staticPod) {
-	c.Needs, p.unseen = append(c.Needs, Kubelet), h.Node.Components.Kubelet.Image != ""
+	c.Needs = append(c.Needs, Kubelet)
 	c.Files = append(c.Files, userFiles(p.user.Files)...)
-	c.label(p.user.Mounts, h.System)
-	pod := p.pod(c.Name)
-	c.Goal.Fingerprint = c.fingerprint(encode.JSON(pod), []byte(p.image.Digest))
+	c.label(p.user.Mounts)
+	pod, image := p.pod(h, c.Name), h.artifact(c.Name)
+	c.Goal.Fingerprint = c.fingerprint(encode.JSON(pod), []byte(image.Digest))
 	pod.Annotations[state.FingerprintAnnotation] = c.Goal.Fingerprint
 	if p.undiffed != nil {
 		pod.Spec.Containers[0].Command = literal(commandLine(c.Name, p.undiffed.with(p.args))...)
 	}
-	c.Runner = &state.Runner{Name: c.Name, Pod: true, Probe: state.Probe{URL: p.server + p.readyPath}, Artifact: p.image}
-	c.Trial, c.Args, c.mounts = p.trial(c.Name), p.args, p.allMounts()
-	c.FlagFiles = p.flagFiles()
+	_, ready := p.healthURLs()
+	c.Runner = &state.Runner{Name: c.Name, Pod: true, Probe: state.Probe{URL: ready}, Artifact: image}
+	c.Trial, c.Args, c.mounts = p.trial(c.Name, image), p.args, p.allMounts()
+	c.FlagFiles = flagFiles(p.user.Args, readFlag, c.mounts, p.user.Image != "")
 	manifest := file(layout.Manifest(c.Name), 0o600, encode.YAML(pod))
 	manifest.Secret = hasSecret(p.user.Env)
 	c.Files = append(c.Files, manifest)
 }
 
-func (c *Component) label(mounts []clusterfile.Mount, system state.System) {
+func (c *Component) label(mounts []clusterfile.Mount) {
 	for _, m := range mounts {
 		if context := m.SELinuxLabel; context != "" {
 			if context == "shared" {
-				context = distro.Of(system.OS, system.OSLike...).SharedLabel
+				context = distro.SharedLabel
 			}
 			c.Labels = append(c.Labels, agentapi.Label{Path: m.HostPath, Context: context})
 		}
@@ -138,18 +139,19 @@ func (p staticPod) allMounts() []mount {
 }
 
 // pod is what the fingerprint covers: it has an empty one, and no undiffed flags.
-func (p staticPod) pod(name string) corev1.Pod {
+func (p staticPod) pod(h Host, name string) corev1.Pod {
+	live, ready := p.healthURLs()
 	container := corev1.Container{
 		Name:            name,
-		Image:           cmp.Or(p.user.Image, p.image.Ref()),
+		Image:           cmp.Or(p.user.Image, h.artifact(name).Ref()),
 		ImagePullPolicy: corev1.PullIfNotPresent,
 		Command:         literal(commandLine(name, p.args)...),
 		Resources:       requests(p.cpu, p.memory),
-		StartupProbe:    httpProbe(p.server+p.livePath, 1, 240),
-		LivenessProbe:   httpProbe(p.server+p.livePath, 10, 8),
+		StartupProbe:    httpProbe(live, 1, 240),
+		LivenessProbe:   httpProbe(live, 10, 8),
 	}
-	if p.gatesOnReadiness {
-		container.ReadinessProbe = httpProbe(p.server+p.readyPath, 1, 3)
+	if !p.onlyHealthz {
+		container.ReadinessProbe = httpProbe(ready, 1, 3)
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.user.Env)) {
 		container.Env = append(container.Env, corev1.EnvVar{Name: key, Value: literal(p.user.Env[key].Reveal())[0]})
@@ -164,15 +166,15 @@ func (p staticPod) pod(name string) corev1.Pod {
 			container.SecurityContext = &corev1.SecurityContext{Privileged: new(true)} // the kubelet insists
 		}
 		container.VolumeMounts = append(container.VolumeMounts, volumeMount)
-		if p.unseen {
-			m.kind = corev1.HostPathUnset
+		if h.Node.Components.Kubelet.Image != "" {
+			m.kind = corev1.HostPathUnset // a kubelet in a container cannot check what is at the path
 		}
 		volumes = append(volumes, hostVolume(m.Name, m.HostPath, m.kind))
 	}
 	annotations := map[string]string{state.FingerprintAnnotation: ""}
 	maps.Copy(annotations, p.annotations)
-	if p.reloads > 0 {
-		annotations[reloadsAnnotation] = strconv.Itoa(p.reloads)
+	if reloads := h.Keys.Reloads[name]; reloads > 0 {
+		annotations[reloadsAnnotation] = strconv.Itoa(reloads)
 	}
 	return corev1.Pod{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},

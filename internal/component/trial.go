@@ -28,11 +28,11 @@ func (f flags) over(args clusterfile.Args) clusterfile.Args {
 }
 
 // trial relies on --version being looked at after the flags and feature gates.
-func (p staticPod) trial(name string) *agentapi.Trial {
+func (p staticPod) trial(name string, image release.Artifact) *agentapi.Trial {
 	if len(p.user.Args) == 0 || p.user.Image != "" {
 		return nil
 	}
-	return &agentapi.Trial{Artifact: p.image, Command: append(commandLine(name, p.args), "--version")}
+	return &agentapi.Trial{Artifact: image, Command: append(commandLine(name, p.args), "--version")}
 }
 
 // schedulerTrial has the scheduler build its profiles, and write them out.

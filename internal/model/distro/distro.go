@@ -12,59 +12,44 @@ import (
 type Family struct {
 	// IDs are those of os-release, in ID or ID_LIKE.
 	IDs []string
-	// TrustDirs hold the system's CA certificates, and all that their links lead to.
-	TrustDirs []string
 	// Install is the command that brings back packages' files. It is empty where /usr is
 	// read-only, which Slipway never writes to on any system.
 	Install string
 	// Packages has the package of each program that is not in util-linux or systemd.
 	Packages map[string]string
-	// SharedLabel is the SELinux context of files that every container may use.
-	SharedLabel string
 }
 
-const containerFile = "system_u:object_r:container_file_t:s0"
+// SharedLabel is the SELinux context of files that every container may use. All families have the same.
+const SharedLabel = "system_u:object_r:container_file_t:s0"
 
-var (
-	debianTrust = []string{"/etc/ssl/certs", "/usr/share/ca-certificates", "/usr/local/share/ca-certificates"}
-	fedoraTrust = []string{"/etc/ssl/certs", "/etc/pki/ca-trust", "/etc/pki/tls/certs"}
+var families = []Family{
+	{IDs: []string{"flatcar", "coreos"}},
+	{IDs: []string{"rhel", "centos", "rocky", "almalinux", "amzn", "fedora"}, Install: "dnf reinstall"},
+	{
+		IDs: []string{"debian", "ubuntu"}, Install: "apt-get install --reinstall",
+		Packages: map[string]string{"mount": "mount", "umount": "mount"},
+	},
+}
 
-	families = []Family{
-		{IDs: []string{"flatcar", "coreos"}, TrustDirs: debianTrust[:2], SharedLabel: containerFile},
-		{
-			IDs:       []string{"rhel", "centos", "rocky", "almalinux", "amzn", "fedora"},
-			TrustDirs: fedoraTrust, Install: "dnf reinstall", SharedLabel: containerFile,
-		},
-		{
-			IDs: []string{"debian", "ubuntu"}, TrustDirs: debianTrust, Install: "apt-get install --reinstall", SharedLabel: containerFile,
-			Packages: map[string]string{"mount": "mount", "umount": "mount"},
-		},
-	}
-)
-
-// Of returns the family of a system with this ID, which is like the others. An unknown
-// one may have its certificates in any of the known places.
+// Of returns the family of a system with this ID, which is like the others. That of an unknown one is the zero value.
 func Of(id string, like ...string) Family {
 	for _, id := range append([]string{id}, like...) {
 		if i := slices.IndexFunc(families, func(f Family) bool { return slices.Contains(f.IDs, id) }); i >= 0 {
 			return families[i]
 		}
 	}
-	return Family{TrustDirs: TrustDirs(), SharedLabel: containerFile}
+	return Family{}
 }
 
-// TrustDirs lists those of all families. A host gets the ones that it has, whatever it calls itself.
+// TrustDirs lists the folders in which any family keeps its CA certificates, and all that their links lead to. A host
+// gets the ones that it has, whatever it calls itself. Their order is part of every manifest that mounts them.
 func TrustDirs() []string {
-	var all []string
-	for _, f := range families {
-		all = append(all, f.TrustDirs...)
+	return []string{
+		"/etc/ssl/certs",
+		"/etc/pki/ca-trust", "/etc/pki/tls/certs", // Fedora's family
+		"/usr/share/ca-certificates", "/usr/local/share/ca-certificates", // Debian's, and Flatcar has the first
 	}
-	slices.SortFunc(all, func(a, b string) int { return cmp.Compare(slices.Index(mountOrder, a), slices.Index(mountOrder, b)) })
-	return slices.Compact(all)
 }
-
-// mountOrder is part of every manifest that mounts them.
-var mountOrder = slices.Concat(fedoraTrust, debianTrust[1:])
 
 // Programs lists those that a host needs besides systemd itself.
 func Programs() []string { return []string{"journalctl", "mount", "umount"} }

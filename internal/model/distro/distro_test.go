@@ -22,8 +22,8 @@ func TestEachSystemFindsItsRemedyAndTrustStore(t *testing.T) {
 	} {
 		id, like := ReadRelease(release)
 		family := Of(id, like...)
-		if remedy := family.Remedy(Programs()); id != want[0] || remedy != want[1] || !slices.Contains(family.TrustDirs, want[2]) {
-			t.Errorf("%q is %s, with %q and %v; want %q", release, id, remedy, family.TrustDirs, want)
+		if remedy := family.Remedy(Programs()); id != want[0] || remedy != want[1] || !slices.Contains(TrustDirs(), want[2]) {
+			t.Errorf("%q is %s, with %q and %v; want %q", release, id, remedy, TrustDirs(), want)
 		}
 	}
 }
