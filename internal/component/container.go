@@ -14,11 +14,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
-// FullImageName is the name under which containerd keeps an image.
-func FullImageName(image string) string { return must(ParseImageName(image)) }
-
-// ParseImageName is FullImageName for text that has not been checked.
-func ParseImageName(image string) (string, error) {
+// fullImageName is the name under which containerd keeps an image.
+func fullImageName(image string) (string, error) {
 	ref, err := name.ParseReference(image)
 	if err != nil {
 		return "", err
@@ -37,7 +34,7 @@ var bindPropagation = map[string]string{"HostToContainer": "rslave", "Bidirectio
 // passes on its signals and its output, and ends with it. The container lives in a shim
 // that outlasts containerd, so one that is left over is removed before each start.
 func (c *Component) contain(h Host, s *service, box clusterfile.Container, more ...string) {
-	c.Needs, c.Pulls = append(c.Needs, Containerd), FullImageName(box.Image)
+	c.Needs, c.Pulls = append(c.Needs, Containerd), must(fullImageName(box.Image))
 	c.label(box.Mounts)
 	socket := h.System.Runtime.Socket()
 	run := []string{agentLink, "create-container", socket, c.Name}

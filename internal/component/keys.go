@@ -2,13 +2,9 @@ package component
 
 import (
 	"cmp"
-	"encoding/json"
 	"path"
 	"strconv"
 
-	"sigs.k8s.io/yaml"
-
-	"github.com/slipway-k8s/slipway/internal/component/encode"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -42,14 +38,6 @@ func (h Host) signingFlags() flags {
 		f["cluster-signing-duration"] = lifetime.String()
 	}
 	return f
-}
-
-// renewing keeps a kubelet from asking for certificates that nothing would sign.
-func (k Keys) renewing(kubeletConfig []byte) []byte {
-	if !k.InVault {
-		return kubeletConfig
-	}
-	return encode.Layered(must(yaml.YAMLToJSON(kubeletConfig)), json.RawMessage(`{"rotateCertificates": false}`))
 }
 
 func (k Keys) unitSettings(name string) []string {

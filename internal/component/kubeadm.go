@@ -60,6 +60,7 @@ func kubeadmObjects(a API) []apiobject.Object {
 // sharedKubeletConfig also removes the fields with which a kubelet would not serve Slipway's certificate.
 func sharedKubeletConfig(c *clusterfile.Cluster) json.RawMessage {
 	fields := map[string]json.RawMessage{"serverTLSBootstrap": nil, "tlsCertFile": nil, "tlsPrivateKeyFile": nil}
-	must(0, json.Unmarshal(must(yaml.YAMLToJSON(kubeletConfig(c, c.Components.Kubelet.Config))), &fields))
+	config := encode.Layered(kubeletDefaults, c.Components.Kubelet.Config, c.OwnedKubeletConfig())
+	must(0, json.Unmarshal(must(yaml.YAMLToJSON(config)), &fields))
 	return encode.JSON(fields)
 }

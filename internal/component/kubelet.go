@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/slipway-k8s/slipway/internal/component/encode"
 	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
@@ -38,10 +36,7 @@ var kubeletDefinition = Definition{
 	render: kubelet,
 }
 
-const (
-	nodesGroup  = "system:nodes"
-	kubeletCert = layout.KubeletPKI + "/kubelet.crt"
-)
+const nodesGroup = "system:nodes"
 
 func kubelet(h Host) Component {
 	user, pinned, pending := kubeletconf.Pin(h.Node.Components.Kubelet, h.Pinned)
@@ -58,14 +53,14 @@ func kubelet(h Host) Component {
 		Certificates: []state.Certificate{
 			{Path: layout.KubeletClientPEM, Form: state.Rotating, Subject: client(state.ClusterCA, nodeUser, nodesGroup)},
 			{
-				Path: kubeletCert, Form: state.Pair, Lifetime: h.servingLifetime(),
+				Path: layout.KubeletCert, Form: state.Pair, Lifetime: h.servingLifetime(),
 				Subject: h.withGeneration(serving(state.ClusterCA, nodeUser, h.ownNames()...)),
 			},
 		},
 		// Not Reloaded: it goes on showing the old one to a client that names no server, as the API server does.
-		Served: map[string]string{kubeletCert: hostPort(h.Node.IP(), layout.KubeletPort)},
+		Served: map[string]string{layout.KubeletCert: hostPort(h.Node.IP(), layout.KubeletPort)},
 		Files: append(userFiles(user.Files),
-			file(layout.KubeletConfig, 0o600, h.Keys.renewing(h.kubeletConfig(user.Config))),
+			file(layout.KubeletConfig, 0o600, h.kubeletConfig(user.Config)),
 			file(layout.KubeletKubeconfig, 0o600, h.kubeletKubeconfig(nodeUser)),
 			registration,
 		),
@@ -159,28 +154,26 @@ func registrationArgs(h Host) []byte {
 	return environmentFile(map[string]clusterfile.Value{"LIVE_ARGS": {Text: args}})
 }
 
-// kubeletConfig layers Slipway's defaults, the given layers, and what Slipway
-// must own. The cluster file's rules have refused any clash with the last.
-func kubeletConfig(c *clusterfile.Cluster, layers ...json.RawMessage) []byte {
-	defaults := json.RawMessage(`{
-		"authentication": {"anonymous": {"enabled": false}, "webhook": {"enabled": true}},
-		"authorization": {"mode": "Webhook"},
-		"volumePluginDir": "` + layout.KubeletData + `/volumeplugins"
-	}`)
-	return encode.Layered(append(append([]json.RawMessage{defaults}, layers...), c.OwnedKubeletConfig())...)
-}
+var kubeletDefaults = json.RawMessage(`{
+	"authentication": {"anonymous": {"enabled": false}, "webhook": {"enabled": true}},
+	"authorization": {"mode": "Webhook"},
+	"volumePluginDir": "` + layout.KubeletData + `/volumeplugins"
+}`)
 
-// kubeletConfig is the file that the host's kubelet reads.
+// kubeletConfig is the file that the host's kubelet reads. It layers Slipway's defaults, the user's settings, and what
+// Slipway must own. The cluster file's rules have refused any clash with the last.
 func (h Host) kubeletConfig(user json.RawMessage) []byte {
-	config := kubeletConfig(h.Cluster, hostKubeletDefaults(h), user)
-	if !h.System.Runtime.Foreign() {
-		return config
+	exceptions := map[string]any{}
+	if runtime := h.System.Runtime; runtime.Foreign() {
+		exceptions["containerRuntimeEndpoint"] = criEndpoint(h.System)
+		if runtime.Cgroupfs {
+			exceptions["cgroupDriver"] = "cgroupfs"
+		}
 	}
-	runtime := map[string]string{"containerRuntimeEndpoint": criEndpoint(h.System)}
-	if h.System.Runtime.Cgroupfs {
-		runtime["cgroupDriver"] = "cgroupfs"
+	if h.Keys.InVault {
+		exceptions["rotateCertificates"] = false // nothing would sign the kubelet's requests
 	}
-	return encode.Layered(must(yaml.YAMLToJSON(config)), encode.JSON(runtime))
+	return encode.Layered(kubeletDefaults, hostKubeletDefaults(h), user, h.Cluster.OwnedKubeletConfig(), encode.JSON(exceptions))
 }
 
 func criEndpoint(s state.System) string { return "unix://" + s.Runtime.Socket() }
@@ -198,12 +191,9 @@ func (h Host) kubeadmFiles() []File {
 
 // hostKubeletDefaults are the defaults that follow from a host's facts.
 func hostKubeletDefaults(h Host) json.RawMessage {
-	defaults := struct {
-		ResolvConf   string `json:"resolvConf"`
-		FailCgroupV1 *bool  `json:"failCgroupV1,omitempty"`
-	}{ResolvConf: h.System.ResolvConf}
+	defaults := map[string]any{"resolvConf": h.System.ResolvConf}
 	if !h.System.CgroupV2 {
-		defaults.FailCgroupV1 = new(false) // from 1.35 the default is true
+		defaults["failCgroupV1"] = false // from 1.35 the default is true
 	}
 	return encode.JSON(defaults)
 }

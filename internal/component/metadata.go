@@ -1,13 +1,13 @@
 package component
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -43,14 +43,7 @@ func NodeMetadata(c *clusterfile.Cluster, n clusterfile.Node, system state.Syste
 			metadata.Taints = append(metadata.Taints, state.Taint{Key: controlPlaneRole, Effect: string(corev1.TaintEffectNoSchedule)})
 		}
 	}
-	override(metadata.Labels, n.Labels)
-	override(metadata.Annotations, n.Annotations)
+	metadata.Labels = nodemeta.Merge(metadata.Labels, n.Labels)
+	metadata.Annotations = nodemeta.Merge(metadata.Annotations, n.Annotations)
 	return metadata
-}
-
-func override(defaults, user map[string]string) {
-	for key := range user {
-		delete(defaults, strings.TrimSuffix(key, "-"))
-	}
-	maps.Copy(defaults, user)
 }

@@ -46,7 +46,7 @@ func NamedImages(c *clusterfile.Cluster, n clusterfile.Node, addons []string) []
 	}
 	var names []string
 	for _, image := range images {
-		if full, err := ParseImageName(image); err == nil {
+		if full, err := fullImageName(image); err == nil {
 			names = append(names, full)
 		}
 	}

@@ -68,13 +68,14 @@ func kubeletTrial(h Host, user clusterfile.Kubelet, args clusterfile.Args) *agen
 	if len(user.Args)+len(user.Config) == 0 || user.Image != "" {
 		return nil
 	}
+	config := encode.Layered(kubeletDefaults, hostKubeletDefaults(h), user.Config, h.Cluster.OwnedKubeletConfig())
 	return &agentapi.Trial{
 		Artifact: h.artifact(Kubelet),
 		Command: commandLine(Kubelet, flags{
 			"config": trialConfig, "root-dir": "data", "cert-dir": "pki", "kubeconfig": "none",
 			"exit-on-lock-contention": "true", "lock-file": "",
 		}.over(args)),
-		Files:     []agentapi.File{{Path: trialConfig, Content: kubeletConfig(h.Cluster, hostKubeletDefaults(h), user.Config)}},
+		Files:     []agentapi.File{{Path: trialConfig, Content: config}},
 		StopsWith: "no lock file specified",
 	}
 }

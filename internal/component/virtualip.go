@@ -53,28 +53,22 @@ func virtualIP(h Host) Component {
 func virtualIPAccess() []apiobject.Object {
 	meta, leases := apiobject.InSystem(virtualIPUser), []string{"leases"}
 	group := []string{"coordination.k8s.io"}
-	return []apiobject.Object{
-		// The lease must not wait in line behind other users' requests.
-		apiobject.New("flowcontrol.apiserver.k8s.io/v1", "FlowSchema", &flowv1.FlowSchema{
-			ObjectMeta: metav1.ObjectMeta{Name: VirtualIP},
-			Spec: flowv1.FlowSchemaSpec{
-				PriorityLevelConfiguration: flowv1.PriorityLevelConfigurationReference{Name: "leader-election"}, MatchingPrecedence: 200,
-				Rules: []flowv1.PolicyRulesWithSubjects{{
-					Subjects: []flowv1.Subject{{Kind: flowv1.SubjectKindUser, User: &flowv1.UserSubject{Name: virtualIPUser}}},
-					ResourceRules: []flowv1.ResourcePolicyRule{{
-						Verbs: []string{"*"}, APIGroups: group, Resources: leases, Namespaces: []string{meta.Namespace},
-					}},
+	// The lease must not wait in line behind other users' requests.
+	priority := apiobject.New("flowcontrol.apiserver.k8s.io/v1", "FlowSchema", &flowv1.FlowSchema{
+		ObjectMeta: metav1.ObjectMeta{Name: VirtualIP},
+		Spec: flowv1.FlowSchemaSpec{
+			PriorityLevelConfiguration: flowv1.PriorityLevelConfigurationReference{Name: "leader-election"}, MatchingPrecedence: 200,
+			Rules: []flowv1.PolicyRulesWithSubjects{{
+				Subjects: []flowv1.Subject{{Kind: flowv1.SubjectKindUser, User: &flowv1.UserSubject{Name: virtualIPUser}}},
+				ResourceRules: []flowv1.ResourcePolicyRule{{
+					Verbs: []string{"*"}, APIGroups: group, Resources: leases, Namespaces: []string{meta.Namespace},
 				}},
-			},
-		}),
-		apiobject.New(apiobject.RBACVersion, "Role", &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{
-			// It is made by a PUT, whose right to create can be held to a name.
-			APIGroups: group, Resources: leases, ResourceNames: []string{daemon.VirtualIPLease},
-			Verbs: []string{"get", "create", "update"},
-		}}}),
-		apiobject.New(apiobject.RBACVersion, "RoleBinding", &rbacv1.RoleBinding{
-			ObjectMeta: meta, Subjects: []rbacv1.Subject{apiobject.User(virtualIPUser)},
-			RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: virtualIPUser},
-		}),
+			}},
+		},
+	})
+	// It is made by a PUT, whose right to create can be held to a name.
+	hold := rbacv1.PolicyRule{
+		APIGroups: group, Resources: leases, ResourceNames: []string{daemon.VirtualIPLease}, Verbs: []string{"get", "create", "update"},
 	}
+	return append([]apiobject.Object{priority}, apiobject.BoundRole(meta, hold, apiobject.User(virtualIPUser))...)
 }

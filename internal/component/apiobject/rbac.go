@@ -12,8 +12,7 @@ func ServiceAccount(name string) (Object, rbacv1.Subject) {
 		rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Name: name, Namespace: metav1.NamespaceSystem}
 }
 
-// RBACVersion is the apiVersion of roles and bindings.
-const RBACVersion = rbacv1.GroupName + "/v1"
+const rbacVersion = rbacv1.GroupName + "/v1"
 
 // Group is the subject for a group.
 func Group(name string) rbacv1.Subject {
@@ -27,28 +26,31 @@ func User(name string) rbacv1.Subject {
 
 // ClusterRole is a role for the whole cluster.
 func ClusterRole(name string, rules ...rbacv1.PolicyRule) Object {
-	return New(RBACVersion, "ClusterRole", &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}, Rules: rules})
+	return New(rbacVersion, "ClusterRole", &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}, Rules: rules})
 }
 
 // ClusterRoleBinding gives the subjects a ClusterRole.
 func ClusterRoleBinding(name, role string, subjects ...rbacv1.Subject) Object {
-	return New(RBACVersion, "ClusterRoleBinding", &rbacv1.ClusterRoleBinding{
+	return New(rbacVersion, "ClusterRoleBinding", &rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: name}, Subjects: subjects,
 		RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role},
 	})
 }
 
-// Readable is a ConfigMap with the Role, and its binding, that let the subjects read it.
-func Readable(configMap Object, role string, subjects ...rbacv1.Subject) []Object {
-	meta := metav1.ObjectMeta{Name: role, Namespace: configMap.Ref.Namespace}
+// BoundRole is a Role with one rule, and the binding of the same name that gives it to the subjects.
+func BoundRole(meta metav1.ObjectMeta, rule rbacv1.PolicyRule, subjects ...rbacv1.Subject) []Object {
 	return []Object{
-		configMap,
-		New(RBACVersion, "Role", &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{
-			APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{configMap.Ref.Name},
-			Verbs: []string{"get"},
-		}}}),
-		New(RBACVersion, "RoleBinding", &rbacv1.RoleBinding{
-			ObjectMeta: meta, Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role},
+		New(rbacVersion, "Role", &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{rule}}),
+		New(rbacVersion, "RoleBinding", &rbacv1.RoleBinding{
+			ObjectMeta: meta, Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: meta.Name},
 		}),
 	}
+}
+
+// Readable is a ConfigMap with the Role, and its binding, that let the subjects read it.
+func Readable(configMap Object, role string, subjects ...rbacv1.Subject) []Object {
+	read := rbacv1.PolicyRule{
+		APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{configMap.Ref.Name}, Verbs: []string{"get"},
+	}
+	return append([]Object{configMap}, BoundRole(metav1.ObjectMeta{Name: role, Namespace: configMap.Ref.Namespace}, read, subjects...)...)
 }
