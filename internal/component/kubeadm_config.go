@@ -140,7 +140,8 @@ func clusterConfiguration(a API) apiobject.Object {
 	config.APIServer.kubeadmComponent = kubeadmExtras(h, server, h.trusting(parts.APIServer))
 	names := append(apiNames(c), "localhost", loopback.String())
 	config.APIServer.CertSANs = slices.DeleteFunc(names, func(name string) bool { return name == "" })
-	if config.Proxy.Disabled = c.Network.KubeProxy == networking.None; c.DNS.Runs() {
+	config.Proxy.Disabled = c.Network.KubeProxy == networking.None
+	if c.DNS.Runs() {
 		config.DNS.ImageTag = "v" + a.image(CoreDNS).Version
 	}
 	defaults := encode.JSON(map[string]string{"encryptionAlgorithm": "ECDSA-P256", "imageRepository": release.ImageRepository})
@@ -205,7 +206,8 @@ func BeyondKubeadm(c *clusterfile.Cluster) []string {
 			s := shared[name]
 			dropsFlag := slices.ContainsFunc(slices.Collect(maps.Values(p.Args)), func(values []string) bool { return len(values) == 0 })
 			differs := len(p.Args)+len(p.Env)+len(p.Mounts)+len(p.Files) > len(s.Args)+len(s.Env)+len(s.Mounts)+len(s.Files)
-			if dropsFlag || differs || hasSecret(p.Env) || p.Image != "" || name == Etcd && len(p.Mounts)+len(p.Files) > 0 {
+			mountsInEtcd := name == Etcd && len(p.Mounts)+len(p.Files) > 0
+			if dropsFlag || differs || mountsInEtcd || hasSecret(p.Env) || p.Image != "" {
 				names = append(names, name)
 			}
 		}

@@ -42,7 +42,7 @@ type service struct {
 	afterStop [][]string
 	// once runs it until it has succeeded.
 	once bool
-	// inputs are all else that a change of must restart it.
+	// inputs are whatever else must restart it when it changes.
 	inputs []byte
 }
 

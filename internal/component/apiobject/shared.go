@@ -60,8 +60,9 @@ func (o Object) over(live json.RawMessage) Object {
 func (s *Shared) others(found corev1.ConfigMap) json.RawMessage {
 	set, listed := found.Annotations[FieldsAnnotation]
 	document, err := yaml.YAMLToJSON([]byte(found.Data[s.Key]))
-	if err != nil || document[0] != '{' || !listed && found.Labels[state.ManagedByLabel] == state.ManagedBy {
-		return nil // a Slipway that listed nothing wrote all of it
+	allSlipways := !listed && found.Labels[state.ManagedByLabel] == state.ManagedBy // a Slipway that listed nothing wrote all of it
+	if err != nil || document[0] != '{' || allSlipways {
+		return nil
 	}
 	if rest, err := jsonpatch.MergePatch(document, []byte(set)); err == nil && listed {
 		return withoutEmpty(rest, json.RawMessage(set))

@@ -34,7 +34,8 @@ func hideCredentials(text string) string {
 		case m == nil:
 			block = -1
 		default:
-			if lines[i], block = m[1]+Hidden, -1; m[2][0] == '|' || m[2][0] == '>' {
+			lines[i], block = m[1]+Hidden, -1
+			if m[2][0] == '|' || m[2][0] == '>' {
 				block = indent
 			}
 		}

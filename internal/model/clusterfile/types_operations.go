@@ -19,7 +19,7 @@ type Reboot struct {
 	ProtectJobs bool `json:"protectJobs,omitempty"`
 }
 
-// Repair says how an unhealthy node is mended.
+// Repair says how an unhealthy node is repaired.
 type Repair struct {
 	// What to try, in order, until the node is healthy. A step that cannot be taken, as on a dead host, is skipped.
 	// Default: restart the kubelet, then reboot.

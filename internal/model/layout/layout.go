@@ -54,17 +54,14 @@ const (
 	ForwardingSysctl = "/run/sysctl.d/zz-slipway-forwarding.conf"
 )
 
-// BalancerUnit names the unit of the API balancer, without its suffix.
-const BalancerUnit = "slipway-balancer"
-
-// PodNetworkUnit names the unit of the built-in pod network, without its suffix.
-const PodNetworkUnit = "slipway-pod-network"
-
-// VirtualIPUnit names the unit that holds the API's virtual address.
-const VirtualIPUnit = "slipway-virtual-ip"
-
-// RestartUnit names the transient unit that carries out a restart.
-const RestartUnit = "slipway-swap"
+// The names of Slipway's units, without their suffix.
+const (
+	BalancerUnit   = "slipway-balancer"
+	PodNetworkUnit = "slipway-pod-network"
+	VirtualIPUnit  = "slipway-virtual-ip"
+	// RestartUnit is the transient one that carries out a restart.
+	RestartUnit = "slipway-swap"
+)
 
 // These begin the names of the user's own units and static pods.
 const (
@@ -84,7 +81,7 @@ const (
 	CRISocket        = ContainerdState + "/containerd.sock"
 	CRIEndpoint      = "unix://" + CRISocket
 	CNIBin           = "/opt/cni/bin"
-	PolicyPlugin     = "slipway-policy" // the helper's name in CNIBin
+	PolicyPlugin     = "slipway-policy" // the agent's name in CNIBin
 	CNIData          = "/var/lib/cni"
 	CNIConfigDir     = "/etc/cni/net.d"
 	CNIConfig        = CNIConfigDir + "/10-slipway.conflist"

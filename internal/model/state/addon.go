@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Addon is how one of the user's add-ons differs from the cluster file. The zero value is one that is in order.
+// Addon is how one of the user's add-ons differs from the cluster file. The zero value is one that is up to date.
 type Addon struct {
 	// New says that the cluster has no record of it, and Gone that the file no longer has it.
 	New, Gone bool

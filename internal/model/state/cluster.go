@@ -81,7 +81,8 @@ func (e *Etcd) Find(m Member) *EtcdMember {
 		return nil
 	}
 	for i, other := range e.Members {
-		if other.Name == m.Name && m.Name != "" || other.Name == "" && other.Address == m.Address {
+		started := other.Name != ""
+		if started && other.Name == m.Name || !started && other.Address == m.Address {
 			return &e.Members[i]
 		}
 	}

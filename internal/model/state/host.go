@@ -38,7 +38,7 @@ type Host struct {
 	// BootID is new after each boot. WantsReboot says that the host's packages ask for one.
 	BootID      string `json:"bootID,omitempty"`
 	WantsReboot bool   `json:"wantsReboot,omitempty"`
-	// Restarting names the processes of a swap that has begun and not ended. Their
+	// Restarting names the processes of a restart that has begun and not ended. Their
 	// files and health say nothing until it has.
 	Restarting []string `json:"swapping,omitempty"`
 	// Foreign lists traces of Kubernetes or containerd that Slipway did not install.
@@ -283,7 +283,7 @@ func (p Process) Lacks(g Goal) string {
 	switch {
 	case !p.Running:
 		return cmp.Or(p.Problem, "not running")
-	case p.Running && !p.Current(g):
+	case !p.Current(g):
 		return "still running with its old configuration"
 	case !p.Healthy:
 		return "not healthy: " + p.Problem

@@ -69,7 +69,7 @@ type QueueEntry struct {
 	Reached Reach `json:"reached,omitzero"`
 	// Problem says what it waits for, or why it failed.
 	Problem string `json:"problem,omitempty"`
-	// Attempts counts how often it was put back, first at Blocked. It rests until NotBefore.
+	// Attempts counts how often it was put back, first at Blocked. It backs off until NotBefore.
 	Attempts  int       `json:"attempts,omitempty"`
 	Blocked   time.Time `json:"blocked,omitzero"`
 	NotBefore time.Time `json:"notBefore,omitzero"`

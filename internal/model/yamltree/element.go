@@ -204,7 +204,7 @@ func (e *Element) Get(keys ...string) *Element {
 	return e
 }
 
-// find is get without the cost of making an element: it returns nil for a key that the file lacks.
+// find is Get without the cost of making an element: it returns nil for a key that the file lacks.
 func (e *Element) find(keys ...string) *Element {
 	for _, key := range keys {
 		i := slices.IndexFunc(e.Keys(), func(child *Element) bool { return child.Name() == key })

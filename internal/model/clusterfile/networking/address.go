@@ -42,7 +42,8 @@ func ReadAddresses(e *yamltree.Element) Addresses {
 	families := yamltree.FirstSeen[int]{}
 	for _, item := range e.OneOrMany() {
 		addr := validate.ReadAddress(item)
-		if addresses = append(addresses, addr); families.Again(addr.BitLen(), item) != nil {
+		addresses = append(addresses, addr)
+		if families.Again(addr.BitLen(), item) != nil {
 			e.Fail("give one address, or one IPv4 and one IPv6 address")
 		}
 	}

@@ -102,7 +102,8 @@ func (a Addresses) checkAndOrder(e *yamltree.Element, families []family) {
 
 func checkOutside(e *yamltree.Element, addr netip.Addr, pods, services []netip.Prefix) {
 	for _, r := range slices.Concat(pods, services) {
-		if kind := "service"; r.Contains(addr) {
+		if r.Contains(addr) {
+			kind := "service"
 			if slices.Contains(pods, r) {
 				kind = "pod"
 			}

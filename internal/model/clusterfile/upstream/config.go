@@ -145,7 +145,7 @@ func configValue(e *yamltree.Element, t reflect.Type) json.RawMessage {
 	return yamltree.ToJSON(e.ReadText())
 }
 
-// parsesAs reports whether upstream would accept a JSON string for one of the textTypes.
+// parsesAs reports whether upstream would accept a JSON string for one of the TextTypes.
 func parsesAs(text json.RawMessage, t reflect.Type) bool {
 	if t.Kind() == reflect.Struct && hugeExponent.Match(text) {
 		return false
