@@ -12,7 +12,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -65,15 +64,6 @@ func readChart(e *yamltree.Element) (c Chart) {
 	return c
 }
 
-func readValues(e *yamltree.Element) (v Values) {
-	if e.Is(yaml.ScalarNode) && e.Parent != nil {
-		v.path = validate.ReadLocalPath(e)
-	} else if e.Expect(yaml.MappingNode, "a mapping") {
-		v.JSON = e.ReadJSON()
-	}
-	return v
-}
-
 func (r *resolver) addons(addons []Addon) {
 	for i, a := range pointers(addons) {
 		a.local = cmp.Or(a.Manifests, a.Kustomize, a.Chart.Path)
@@ -81,12 +71,7 @@ func (r *resolver) addons(addons []Addon) {
 		for key, secret := range a.SecretValues {
 			a.SecretValues[key] = r.secret(secret, ForAddons, r.readLine)
 		}
-		if a.Values.path == "" {
-			continue
-		}
-		if values, ok := readLocalFile(r, fmt.Sprintf("addons[%d].values", i), a.Values.path, func(*Values, *yamltree.Element) {}); ok {
-			a.Values = *values
-		}
+		readLocalFile(r, fmt.Sprintf("addons[%d].values", i), &a.Values, nil)
 	}
 }
 

@@ -47,6 +47,9 @@ func readField(e *yamltree.Element, f yamltree.Field, out any) bool {
 
 // readType fills *out if its type is written in a form of its own, and reports whether it is.
 func readType(e *yamltree.Element, out any) bool {
+	if file, ok := out.(interface{ ReadPath(*yamltree.Element) bool }); ok && file.ReadPath(e) {
+		return true
+	}
 	switch out := out.(type) {
 	case *release.Version:
 		*out = validate.ReadVersion(e)
@@ -71,20 +74,15 @@ func readType(e *yamltree.Element, out any) bool {
 	case *Chart:
 		*out = readChart(e)
 	case *Values:
-		*out = readValues(e)
+		if e.Expect(yaml.MappingNode, "a mapping") {
+			out.JSON = e.ReadJSON()
+		}
 	case *Server:
 		*out = readServer(e)
 	case *Manifest:
-		*out = readManifest(e)
+		out.Pod = upstream.ReadPod(e)
 	case *security.Namespaces:
 		*out = security.ReadNamespaces(e)
-	case **security.Anonymous:
-		*out = &security.Anonymous{}
-		e.DecodeStruct(*out)
-	case **security.Authentication:
-		*out = security.ReadAuthentication(e)
-	case **security.AuditPolicy:
-		*out = security.ReadAuditPolicy(e)
 	case *intstr.IntOrString:
 		*out = validate.ReadCountOrPercentage(e)
 	case *metav1.Duration:

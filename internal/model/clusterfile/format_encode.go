@@ -19,6 +19,9 @@ import (
 
 // encode is the reverse of decode.
 func encode(v any) *yaml.Node {
+	if file, ok := v.(interface{ LocalPath() string }); ok && file.LocalPath() != "" {
+		return yamltree.TextNode(file.LocalPath())
+	}
 	switch v := v.(type) {
 	case release.Version, netip.Addr, netip.Prefix, lifetime.Duration:
 		return yamltree.TextNode(fmt.Sprint(v))
@@ -58,19 +61,9 @@ func encode(v any) *yaml.Node {
 		yamltree.Merge(n, encode(v.Placement))
 		return n
 	case Manifest:
-		if v.path != "" {
-			return yamltree.TextNode(v.path)
-		}
 		return yamltree.EncodeJSON(v.Pod)
 	case Values:
-		if v.path != "" {
-			return yamltree.TextNode(v.path)
-		}
 		return yamltree.EncodeJSON(v.JSON)
-	case interface{ LocalPath() string }:
-		if v.LocalPath() != "" {
-			return yamltree.TextNode(v.LocalPath())
-		}
 	}
 	return yamltree.EncodeByKind(v, encode)
 }

@@ -9,25 +9,27 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
-// localFile is part of a configuration that is given in place or as a file. Its
-// path is empty once the rest is filled in.
-type localFile struct{ path string }
-
-// readLocalFile decodes and checks a local file as strictly as the cluster file. Its problems are
-// reported at the field that names it, each with its position in the local file.
-func readLocalFile[T any](r *resolver, field, path string, check func(*T, *yamltree.Element)) (*T, bool) {
-	at := reference{field: field}
+// readLocalFile fills in a document that is given as a local file, and leaves any other alone. It reads the file as
+// strictly as the cluster file, and then calls check unless that is nil. Problems are reported at the field that
+// names the file, each with its position there.
+func readLocalFile[T interface{ LocalPath() string }](r *resolver, field string, into *T, check func(*T, *yamltree.Element)) {
+	if into == nil || (*into).LocalPath() == "" {
+		return
+	}
+	at, path := reference{field: field}, (*into).LocalPath()
 	text, err := r.read(reference{path: path})
 	if err != nil {
 		r.report(at, err)
-		return nil, false
+		return
 	}
-	out := new(T)
+	var read T
 	document, err := readDocument([]byte(text))
 	if err == nil {
 		root := yamltree.NewRoot(document, fileSchema)
-		root.Decode(out)
-		check(out, root)
+		root.Decode(&read)
+		if check != nil {
+			check(&read, root)
+		}
 		err = root.Problems().Err()
 	}
 	if problems, ok := errors.AsType[Problems](err); ok {
@@ -39,22 +41,16 @@ func readLocalFile[T any](r *resolver, field, path string, check func(*T, *yamlt
 		err = errors.Join(all...)
 	}
 	r.report(at, err)
-	return out, err == nil
+	if err == nil {
+		*into = read
+	}
 }
 
 // security reads the local files that the security section names.
 func (r *resolver) security(c *Cluster) {
 	s := &c.Security
 	r.certificates(&s.OIDC.CACert, reference{field: "security.oidc.caCert"})
-	if a := s.Authentication; a != nil && a.LocalPath() != "" {
-		check := func(a *security.Authentication, e *yamltree.Element) { a.Check(e, c.Kubernetes) }
-		if read, ok := readLocalFile(r, "security.authentication", a.LocalPath(), check); ok {
-			s.Authentication = read
-		}
-	}
-	if p := s.AuditPolicy; p != nil && p.LocalPath() != "" {
-		if read, ok := readLocalFile(r, "security.auditPolicy", p.LocalPath(), (*security.AuditPolicy).Check); ok {
-			s.AuditPolicy = read
-		}
-	}
+	check := func(a *security.Authentication, e *yamltree.Element) { a.Check(e, c.Kubernetes) }
+	readLocalFile(r, "security.authentication", s.Authentication, check)
+	readLocalFile(r, "security.auditPolicy", s.AuditPolicy, (*security.AuditPolicy).Check)
 }

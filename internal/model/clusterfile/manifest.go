@@ -6,22 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile/upstream"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
-
-func readManifest(e *yamltree.Element) (m Manifest) {
-	if e.Is(yaml.ScalarNode) && e.Parent != nil {
-		m.path = validate.ReadLocalPath(e)
-		return m
-	}
-	m.Pod = upstream.ReadPod(e)
-	return m
-}
 
 // Identity is the pod's namespace and name, once Cluster.Resolve has read any file.
 func (p OwnPod) Identity() (namespace, name string) {
@@ -35,11 +23,7 @@ func (r *resolver) manifests(c *Cluster) {
 	named := map[[2]string][]OwnPod{}
 	for i, pod := range pointers(c.StaticPods) {
 		field := fmt.Sprintf("staticPods[%d].manifest", i)
-		if pod.Manifest.path != "" {
-			if manifest, ok := readLocalFile(r, field, pod.Manifest.path, func(*Manifest, *yamltree.Element) {}); ok {
-				pod.Manifest = *manifest
-			}
-		}
+		readLocalFile(r, field, &pod.Manifest, nil)
 		namespace, name := pod.Identity()
 		for _, other := range named[[2]string{namespace, name}] {
 			if slices.ContainsFunc(c.Nodes, func(n Node) bool { return pod.Takes(n) && other.Takes(n) }) {

@@ -60,8 +60,8 @@ func (c *Cluster) Record() ([]byte, error) {
 	})
 	r.Cluster.cloneUserWorkloads()
 	r.Cluster.Addons = addonsAsWritten(c.Addons)
-	unread = unread || slices.ContainsFunc(c.Addons, func(a Addon) bool { return a.Values.path != "" })
-	unread = unread || slices.ContainsFunc(c.StaticPods, func(p OwnPod) bool { return p.Manifest.path != "" })
+	unread = unread || slices.ContainsFunc(c.Addons, func(a Addon) bool { return a.Values.LocalPath() != "" })
+	unread = unread || slices.ContainsFunc(c.StaticPods, func(p OwnPod) bool { return p.Manifest.LocalPath() != "" })
 	r.Cluster.eachPart(func(part hostPart) {
 		for name, v := range part.env {
 			part.env[name] = Value{Text: v.Text, Secret: v.Secret.asWritten()}

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 )
 
 // Addon is a group of objects of the user's. Give one of manifests, kustomize and chart.
@@ -54,7 +56,7 @@ type Chart struct {
 
 // Values are a chart's.
 type Values struct {
-	localFile
+	validate.LocalFile
 	// JSON is an object.
 	JSON json.RawMessage `json:"json"`
 }

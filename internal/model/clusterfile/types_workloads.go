@@ -1,6 +1,10 @@
 package clusterfile
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
+)
 
 // Placement says which hosts get something of the user's own.
 type Placement struct {
@@ -77,7 +81,7 @@ type OwnPod struct {
 
 // Manifest is a Pod.
 type Manifest struct {
-	localFile
+	validate.LocalFile
 	// Pod fits upstream's type.
 	Pod json.RawMessage `json:"pod"`
 }

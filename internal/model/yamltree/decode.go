@@ -18,28 +18,20 @@ type Schema struct {
 	Opaque []reflect.Type
 }
 
-// Decode fills the value that out points to. What does not fit is reported and left zero. Lists
+// Decode fills the value that target points to. What does not fit is reported and left zero. Lists
 // keep their length, so that later checks can pair their items with elements.
-func (e *Element) Decode(out any) {
-	if e.tree.schema.ReadType(e, out) {
+func (e *Element) Decode(target any) {
+	if e.tree.schema.ReadType(e, target) {
 		return
 	}
-	switch out := out.(type) {
-	case *bool:
-		*out = e.ReadBool()
-	case **bool:
-		*out = new(e.ReadBool())
-	case **string:
-		*out = new(e.ReadText())
-	default:
-		decodeByKind(e, reflect.ValueOf(out).Elem())
-	}
-}
-
-func decodeByKind(e *Element, out reflect.Value) {
-	switch out.Kind() {
+	switch out := reflect.ValueOf(target).Elem(); out.Kind() {
+	case reflect.Bool:
+		out.SetBool(e.ReadBool())
+	case reflect.Pointer:
+		out.Set(reflect.New(out.Type().Elem()))
+		e.Decode(out.Interface())
 	case reflect.Struct:
-		e.DecodeStruct(out.Addr().Interface())
+		e.DecodeStruct(target)
 	case reflect.Slice:
 		if !e.Expect(yaml.SequenceNode, "a list") {
 			return

@@ -6,8 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/owned"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/upstream"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -26,6 +28,24 @@ func (p PodSecurity) Given() bool {
 	return p.Enforce+p.Audit+p.Warn != "" || len(p.ExemptNamespaces) > 0
 }
 
+// Unread reports whether a local file is yet to be read.
+func (s Security) Unread() bool {
+	authentication := s.Authentication != nil && s.Authentication.LocalPath() != ""
+	auditPolicy := s.AuditPolicy != nil && s.AuditPolicy.LocalPath() != ""
+	return authentication || auditPolicy || certs.LocalPath(s.OIDC.CACert) != ""
+}
+
+// ReadNamespaces reads a list in which an item may be empty.
+func ReadNamespaces(e *yamltree.Element) Namespaces {
+	e.Expect(yaml.SequenceNode, "a list")
+	var names Namespaces
+	for _, item := range e.Items() {
+		item.Expect(yaml.ScalarNode, "text")
+		names = append(names, item.ReadText())
+	}
+	return names
+}
+
 var levelVersion = regexp.MustCompile(`^(latest|v1\.(0|[1-9]\d{0,2}))$`)
 
 // Check checks the section for a Kubernetes version, and normalises it. What is given as a local file is
@@ -34,10 +54,10 @@ func (s *Security) Check(e *yamltree.Element, kubernetes release.Version) {
 	s.OIDC.check(e.Get("oidc"))
 	if s.Authentication != nil && e.Get("oidc").Given() {
 		e.Get("authentication").FailKey("give oidc or authentication, not both; authentication can list several issuers")
-	} else if s.Authentication != nil && s.Authentication.path == "" {
+	} else if s.Authentication != nil && s.Authentication.LocalPath() == "" {
 		s.Authentication.Check(e.Get("authentication"), kubernetes)
 	}
-	if s.AuditPolicy != nil && s.AuditPolicy.path == "" {
+	if s.AuditPolicy != nil && s.AuditPolicy.LocalPath() == "" {
 		s.AuditPolicy.Check(e.Get("auditPolicy"))
 	}
 	if version := e.Get("podSecurity", "version"); version.Text() != "" && !levelVersion.MatchString(version.Text()) {

@@ -1,5 +1,7 @@
 package security
 
+import "github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
+
 // These types mirror the API server's configuration files. Its own are in
 // k8s.io/apiserver, which would decide the version of etcd's libraries.
 
@@ -14,7 +16,7 @@ type Authentication struct {
 	// Which requests need no credentials. Default: any, as far as RBAC allows.
 	Anonymous *Anonymous `json:"anonymous,omitempty"`
 
-	localFile
+	validate.LocalFile
 }
 
 // JWTAuthenticator turns the tokens of one issuer into users.
@@ -129,7 +131,7 @@ type AuditPolicy struct {
 	// Whether logged bodies lose their managedFields.
 	OmitManagedFields bool `json:"omitManagedFields,omitempty"`
 
-	localFile
+	validate.LocalFile
 }
 
 // PolicyMetadata describes a policy to people.

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/owned"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
@@ -167,11 +169,20 @@ var (
 // IsPlainPath reports whether a path has only letters, digits, and . _ - /.
 func IsPlainPath(p string) bool { return plainPath.MatchString(p) }
 
-// ReadLocalPath reads the path of a local file that stands in for a mapping.
-func ReadLocalPath(e *yamltree.Element) string {
-	path := e.ReadText()
-	if strings.TrimSpace(path) == "" || strings.Contains(path, "\n") {
+// LocalFile is embedded in a document that is given either in place or as the path of a local file.
+type LocalFile struct{ path string }
+
+// LocalPath is the file that holds the document. It is empty once the rest is filled in.
+func (f LocalFile) LocalPath() string { return f.path }
+
+// ReadPath takes a single value for the path, and reports whether it did. The file itself cannot name another.
+func (f *LocalFile) ReadPath(e *yamltree.Element) bool {
+	if !e.Is(yaml.ScalarNode) || e.Parent == nil {
+		return false
+	}
+	f.path = e.ReadText()
+	if strings.TrimSpace(f.path) == "" || strings.Contains(f.path, "\n") {
 		e.Fail("must be a mapping or the path of a file; to give it in place, write it without a |")
 	}
-	return path
+	return true
 }
