@@ -74,15 +74,3 @@ func (r *resolver) addons(addons []Addon) {
 		readLocalFile(r, fmt.Sprintf("addons[%d].values", i), &a.Values, nil)
 	}
 }
-
-// addonsAsWritten returns a copy whose secrets are bare references.
-func addonsAsWritten(addons []Addon) []Addon {
-	addons = slices.Clone(addons)
-	for _, a := range pointers(addons) {
-		a.SecretValues = mergeMaps(nil, a.SecretValues)
-		for key, secret := range a.SecretValues {
-			a.SecretValues[key] = secret.asWritten()
-		}
-	}
-	return addons
-}

@@ -4,7 +4,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
@@ -126,20 +125,6 @@ func (r *resolver) authority(a namedAuthority) []*x509.Certificate {
 	}
 	a.Cert, a.Key.value = certs.Encode(cert), keyPEM
 	return certs.LineageOf(cert, chain)
-}
-
-// secrets returns pointers to the fields that may hold a secret.
-func (p *PKI) secrets() []**Secret {
-	return []**Secret{
-		&p.ClusterCA.Key, &p.EtcdCA.Key, &p.FrontProxyCA.Key,
-		&p.Vault.Token, &p.Vault.AppRole.RoleID.Secret, &p.Vault.AppRole.SecretID,
-	}
-}
-
-// unread reports whether a local file is yet to be read.
-func (p PKI) unread() bool {
-	isPath := func(value string) bool { return certs.LocalPath(value) != "" }
-	return slices.ContainsFunc([]string{p.ClusterCA.Cert, p.EtcdCA.Cert, p.FrontProxyCA.Cert, p.Vault.CACert}, isPath)
 }
 
 // certificates replaces the path of a PEM file with its certificates.

@@ -29,8 +29,11 @@ type record struct {
 // the file refers to them. It has nothing of the workstation (ssh, bundles, artifacts, local
 // paths) or of the order of nodes, so equal clusters give equal bytes.
 func (c *Cluster) Record() ([]byte, error) {
+	if c.unread() {
+		return nil, errors.New("cannot record a cluster before its source files are read")
+	}
 	r := record{Format: recordFormat, Cluster: *c, Contents: map[string][]byte{}}
-	r.Cluster.Bundles, r.Cluster.Artifacts, r.Cluster.HTTPProxy.Password = nil, Artifacts{}, c.HTTPProxy.Password.asWritten()
+	r.Cluster.Bundles, r.Cluster.Artifacts = nil, Artifacts{}
 	r.Cluster.Groups = maps.Clone(c.Groups)
 	r.Cluster.Nodes = slices.SortedFunc(slices.Values(c.Nodes), func(a, b Node) int { return a.IP().Compare(b.IP()) })
 
@@ -44,43 +47,41 @@ func (c *Cluster) Record() ([]byte, error) {
 		}
 		return digest
 	}
-	unread := certs.LocalPath(c.Trust.CABundle) != "" || c.PKI.unread() || c.Security.Unread()
-	for _, s := range r.Cluster.PKI.secrets() {
-		*s = (*s).asWritten()
-	}
 	r.Cluster.editSettings(func(s *Settings) {
 		*s = s.overlay(Settings{})
 		s.SSH = SSH{}
-		for _, registry := range pointers(s.Runtime.Registries) {
-			registry.Password, unread = registry.Password.asWritten(), unread || certs.LocalPath(registry.CACert) != ""
-		}
-		for _, patch := range pointers(s.Runtime.Patches) {
-			patch.Secret = patch.Secret.asWritten()
-		}
 	})
 	r.Cluster.cloneUserWorkloads()
-	r.Cluster.Addons = addonsAsWritten(c.Addons)
-	unread = unread || slices.ContainsFunc(c.Addons, func(a Addon) bool { return a.Values.LocalPath() != "" })
-	unread = unread || slices.ContainsFunc(c.StaticPods, func(p OwnPod) bool { return p.Manifest.LocalPath() != "" })
 	r.Cluster.eachPart(func(part hostPart) {
-		for name, v := range part.env {
-			part.env[name] = Value{Text: v.Text, Secret: v.Secret.asWritten()}
-		}
 		for _, f := range part.files {
-			unread = unread || f.Source != "" && !c.resolved
 			f.Source = ""
-			if f.Content.Secret != nil {
-				f.Content = Value{Secret: f.Content.Secret.asWritten()}
-			} else {
+			if f.Content.Secret == nil {
 				f.Content.Text = store(f.Content.Text)
 			}
 		}
 	})
-	if unread {
-		return nil, errors.New("cannot record a cluster before its source files are read")
-	}
 	r.Cluster.Components.KubeProxy = c.Components.KubeProxy
 	return json.Marshal(r)
+}
+
+// unread reports whether a local file whose content belongs in the record is yet to be read.
+func (c *Cluster) unread() bool {
+	isPath := func(pem string) bool { return certs.LocalPath(pem) != "" }
+	pems := []string{c.Trust.CABundle, c.PKI.ClusterCA.Cert, c.PKI.EtcdCA.Cert, c.PKI.FrontProxyCA.Cert, c.PKI.Vault.CACert}
+	c.eachSettings(func(s *Settings) {
+		for _, registry := range s.Runtime.Registries {
+			pems = append(pems, registry.CACert)
+		}
+	})
+	hasSource := false
+	c.eachPart(func(part hostPart) {
+		hasSource = hasSource || slices.ContainsFunc(part.files, func(f *File) bool { return f.Source != "" })
+	})
+	return hasSource && !c.resolved ||
+		slices.ContainsFunc(pems, isPath) ||
+		slices.ContainsFunc(c.Addons, func(a Addon) bool { return a.Values.LocalPath() != "" }) ||
+		slices.ContainsFunc(c.StaticPods, func(p OwnPod) bool { return p.Manifest.LocalPath() != "" }) ||
+		c.Security.Unread()
 }
 
 // ParseRecord reads what Record wrote. The nodes come in the order of their

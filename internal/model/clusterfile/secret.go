@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,12 +40,33 @@ func (s *Secret) String() string {
 // GoString keeps the value out of %#v.
 func (s *Secret) GoString() string { return s.String() }
 
+// MarshalJSON writes the reference as the cluster file has it, so that no path of the workstation is stored on a host.
+func (s *Secret) MarshalJSON() ([]byte, error) {
+	type fields Secret
+	return json.Marshal((*fields)(s.asWritten()))
+}
+
 // asWritten returns the bare reference.
-func (s *Secret) asWritten() *Secret {
-	if s == nil {
-		return nil
-	}
-	return &Secret{Env: s.Env, File: cmp.Or(s.written, s.File)}
+func (s *Secret) asWritten() *Secret { return &Secret{Env: s.Env, File: cmp.Or(s.written, s.File)} }
+
+// hostValues lists the values that reach hosts and may be secret.
+func (c *Cluster) hostValues() []Value {
+	values := []Value{{Secret: c.HTTPProxy.Password}}
+	c.eachSettings(func(s *Settings) {
+		for _, registry := range s.Runtime.Registries {
+			values = append(values, Value{Secret: registry.Password})
+		}
+		for _, patch := range s.Runtime.Patches {
+			values = append(values, Value{Secret: patch.Secret})
+		}
+	})
+	c.eachPart(func(part hostPart) {
+		values = slices.AppendSeq(values, maps.Values(part.env))
+		for _, f := range part.files {
+			values = append(values, f.Content)
+		}
+	})
+	return values
 }
 
 // SecretValues returns what Resolve has read, for redaction: each value once,
@@ -61,13 +83,15 @@ func (c *Cluster) SecretValues() []string {
 			}
 		}
 	}
-	for _, s := range c.PKI.secrets() {
+	for _, a := range c.PKI.authorities() {
+		add(a.Key)
+	}
+	for _, s := range c.PKI.Vault.secrets() {
 		add(*s)
 	}
 	for _, login := range c.Artifacts.Credentials {
 		add(login.Password)
 	}
-	add(c.HTTPProxy.Password)
 	add(c.HTTPProxy.Address().Secret)
 	c.eachSettings(func(s *Settings) {
 		for _, hop := range append(Jumps{s.SSH}, s.SSH.Jump...) {
@@ -76,7 +100,7 @@ func (c *Cluster) SecretValues() []string {
 			add(hop.SudoPassword)
 		}
 		for _, registry := range s.Runtime.Registries {
-			if add(registry.Password); registry.Password != nil && registry.Password.value != "" {
+			if registry.Password != nil && registry.Password.value != "" {
 				add(&Secret{value: registry.BasicLogin()})
 			}
 		}
@@ -95,19 +119,11 @@ func (c *Cluster) SecretValues() []string {
 			add(s)
 		}
 	}
-	addValue := func(v Value) {
+	for _, v := range c.hostValues() {
 		if v.IsSecret() {
 			add(&Secret{value: v.Reveal()})
 		}
 	}
-	c.eachPart(func(part hostPart) {
-		for _, v := range part.env {
-			addValue(v)
-		}
-		for _, f := range part.files {
-			addValue(f.Content)
-		}
-	})
 	return slices.SortedFunc(maps.Keys(found), func(a, b string) int {
 		return cmp.Or(len(b)-len(a), strings.Compare(a, b))
 	})
@@ -116,28 +132,11 @@ func (c *Cluster) SecretValues() []string {
 // SecretsDigest changes with the values of the secrets that reach hosts. It is "" without any, and too short to confirm a guess.
 func (c *Cluster) SecretsDigest() string {
 	found := map[string]bool{}
-	add := func(s *Secret) {
-		if s != nil {
+	for _, v := range c.hostValues() {
+		if s := v.Secret; s != nil {
 			found[s.String()+"="+s.value] = true
 		}
 	}
-	add(c.HTTPProxy.Password)
-	c.eachSettings(func(s *Settings) {
-		for _, registry := range s.Runtime.Registries {
-			add(registry.Password)
-		}
-		for _, patch := range s.Runtime.Patches {
-			add(patch.Secret)
-		}
-	})
-	c.eachPart(func(part hostPart) {
-		for _, v := range part.env {
-			add(v.Secret)
-		}
-		for _, f := range part.files {
-			add(f.Content.Secret)
-		}
-	})
 	if len(found) == 0 {
 		return ""
 	}

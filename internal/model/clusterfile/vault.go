@@ -91,11 +91,16 @@ func checkVaultAddress(e *yamltree.Element, address string) {
 	}
 }
 
+// secrets returns pointers to the fields that may hold one.
+func (v *Vault) secrets() []**Secret {
+	return []**Secret{&v.Token, &v.AppRole.RoleID.Secret, &v.AppRole.SecretID}
+}
+
 func (r *resolver) vault(v *Vault) {
 	r.certificates(&v.CACert, reference{field: "pki.vault.caCert"})
 	r.forVault = true
 	defer func() { r.forVault = false }()
-	for _, s := range []**Secret{&v.Token, &v.AppRole.RoleID.Secret, &v.AppRole.SecretID} {
+	for _, s := range v.secrets() {
 		*s = r.secret(*s, ForVault, r.readWord)
 	}
 }
