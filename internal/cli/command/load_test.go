@@ -6,6 +6,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 	"github.com/slipway-k8s/slipway/test/clitest"
 )
 
@@ -15,7 +16,7 @@ func TestLoadClusterReadsBesideTheFile(t *testing.T) {
 	_, err := command.LoadCluster(t.Context(), "prod/cluster.yaml", clusterfile.ForAll)
 	clitest.WantUsageError(t, err, "prod/cluster.yaml:6:26: ssh.passphrase.file: open ")
 
-	clitest.SaveFile(t, "prod/secret", strings.Repeat("x", clusterfile.MaxFileSize+1))
+	clitest.SaveFile(t, "prod/secret", strings.Repeat("x", yamltree.MaxFileSize+1))
 	_, err = command.LoadCluster(t.Context(), "prod/cluster.yaml", clusterfile.ForAll)
 	clitest.WantUsageError(t, err, "secret is larger than 8 MiB")
 

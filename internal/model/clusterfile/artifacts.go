@@ -27,9 +27,8 @@ func (c *Cluster) checkArtifacts(e *yamltree.Element) {
 		name := item.Get("name")
 		if host, _, ok := validate.SplitHostPort(name.Text(), 0); name.Text() != "" && (!ok || !validate.IsHost(host)) {
 			name.Fail("must be a HOST or HOST:PORT, such as registry.example.com:5000")
-		} else if first := seen.Again(name.Text(), name); first != nil {
-			name.Fail("duplicate host; it is also on line %d", first.Line())
 		}
+		seen.Unique(name.Text(), name, "host")
 	}
 	validate.Certificates(e.Get("caCert"), &a.CACert)
 	if a.Delivery == Pull && len(c.Bundles) > 0 {

@@ -141,8 +141,5 @@ func readDocument(data []byte) (*yaml.Node, error) {
 
 const adviceInit = "; slipway init writes one to start from"
 
-// MaxFileSize is the most bytes that a cluster file may have.
-const MaxFileSize = yamltree.MaxFileSize
-
 // Problems is the error of Parse and Cluster.Resolve: every mistake found, in the order of the file.
 type Problems = yamltree.Problems

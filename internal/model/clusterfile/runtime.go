@@ -94,9 +94,7 @@ func readRuntime(e *yamltree.Element) (r Runtime) {
 	seen := yamltree.FirstSeen[string]{}
 	for i, item := range e.Get("registries").Items() {
 		r.Registries[i].check(item)
-		if first := seen.Again(r.Registries[i].Name, item.Get("name")); first != nil {
-			item.Get("name").Fail("duplicate registry; it is also on line %d", first.Line())
-		}
+		seen.Unique(r.Registries[i].Name, item.Get("name"), "registry")
 	}
 	patches := revealPatches(r.Patches)
 	for i, item := range e.Get("patches").Items() {

@@ -77,16 +77,13 @@ func checkVaultPath(e *yamltree.Element, path *string) {
 }
 
 func checkVaultAddress(e *yamltree.Element, address string) {
-	rest, plain := strings.CutPrefix(address, "http://")
-	if plain {
-		address = "https://" + rest
-	}
 	u, err := url.Parse(address)
-	if err != nil || !validate.IsServerURL(address) {
+	if err != nil || !validate.IsSiteURL(address) {
 		e.Fail("must be an https URL with no user or query, such as https://vault.example.com:8200")
 		return
 	}
-	if addr, err := netip.ParseAddr(u.Hostname()); plain && u.Hostname() != "localhost" && (err != nil || !addr.IsLoopback()) {
+	addr, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero value, which is no loopback
+	if u.Scheme == "http" && u.Hostname() != "localhost" && !addr.IsLoopback() {
 		e.Fail("http would send Vault's token in clear, so it is allowed only on loopback; use https")
 	}
 }

@@ -148,8 +148,8 @@ func GroupsOf(certPEM []byte) ([]string, bool) {
 	return all[0].Subject.Organization, true
 }
 
-// SignedForServer says that one of the CAs issued a certificate for a server. Dates do not count.
-func SignedForServer(leaf *x509.Certificate, caPEM []byte) bool {
+// signedForServer says that one of the CAs issued a certificate for a server. Dates do not count.
+func signedForServer(leaf *x509.Certificate, caPEM []byte) bool {
 	return slices.Contains(leaf.ExtKeyUsage, x509.ExtKeyUsageServerAuth) && issuer(leaf, caPEM) != ""
 }
 

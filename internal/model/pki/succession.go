@@ -100,19 +100,19 @@ func ProvenGeneration(chain []*x509.Certificate, clusterID string, caPEM []byte)
 		return generation
 	}
 	leaf, proven := chain[0], 0
-	if SignedForServer(leaf, caPEM) {
+	if signedForServer(leaf, caPEM) {
 		return named(leaf)
 	}
 	for i := 1; i+1 < len(chain) && i < 2*maxWitnesses; i += 2 {
 		voucher, witness := chain[i], chain[i+1]
-		if SignedForServer(witness, caPEM) && signedBy(voucher, witness) && signedBy(leaf, voucher) {
+		if signedForServer(witness, caPEM) && SignedBy(voucher, witness) && SignedBy(leaf, voucher) {
 			proven = max(proven, min(named(leaf), named(witness)))
 		}
 	}
 	return proven
 }
 
-// signedBy goes by the signer's key alone, which need not be a CA's.
-func signedBy(cert, signer *x509.Certificate) bool {
+// SignedBy reports whether the key of signer made the signature of cert. The signer need not be a CA.
+func SignedBy(cert, signer *x509.Certificate) bool {
 	return signer.CheckSignature(cert.SignatureAlgorithm, cert.RawTBSCertificate, cert.Signature) == nil
 }

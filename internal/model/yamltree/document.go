@@ -93,34 +93,25 @@ func checkEncoding(text []byte) error {
 	return nil
 }
 
+// readSyntax returns the documents that are not empty.
 func readSyntax(text []byte) ([]*yaml.Node, error) {
 	if json.Valid(text) {
 		document, err := readJSON(text)
 		return []*yaml.Node{document}, err
 	}
-	documents, err := yamlDocuments(text)
-	if err != nil {
-		return nil, syntaxProblem(err)
-	}
-	return documents, nil
-}
-
-// yamlDocuments returns the documents that are not empty.
-func yamlDocuments(text []byte) ([]*yaml.Node, error) {
 	var documents []*yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			break
+			return documents, nil
 		} else if err != nil {
-			return nil, err
+			return nil, syntaxProblem(err)
 		}
 		if len(document.Content) > 0 && document.Content[0].Tag != tagNull {
 			documents = append(documents, document.Content[0])
 		}
 	}
-	return documents, nil
 }
 
 var syntaxPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)

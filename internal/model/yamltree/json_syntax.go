@@ -64,11 +64,9 @@ func (r *jsonReader) token() (json.Token, error) {
 	return token, nil
 }
 
+// seekToken moves the position on to where the next token starts.
 func (r *jsonReader) seekToken() {
-	r.advance(len(r.text) - len(bytes.TrimLeft(r.text[r.decoder.InputOffset():], " \t\r\n,:")))
-}
-
-func (r *jsonReader) advance(start int) {
+	start := len(r.text) - len(bytes.TrimLeft(r.text[r.decoder.InputOffset():], " \t\r\n,:"))
 	for _, b := range r.text[r.offset:start] {
 		if b == '\n' {
 			r.line, r.column = r.line+1, 1

@@ -12,3 +12,10 @@ func (seen FirstSeen[K]) Again(key K, e *Element) *Element {
 	}
 	return first
 }
+
+// Unique reports e if an earlier element had that key. what names the key in the message.
+func (seen FirstSeen[K]) Unique(key K, e *Element, what string) {
+	if first := seen.Again(key, e); first != nil {
+		e.Fail("duplicate %s; it is also on line %d", what, first.Line())
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/model/pki"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -47,9 +48,9 @@ func CheckDistinct(lineages map[state.CA][]*x509.Certificate) error {
 			upper, lower := lineages[a.ca], lineages[b.ca]
 			switch {
 			case a.ca == b.ca || upper == nil || lower == nil:
-			case SameKey(upper[0].PublicKey, lower[0].PublicKey):
+			case sameKey(upper[0].PublicKey, lower[0].PublicKey):
 				return fmt.Errorf("pki.%s and pki.%s have the same key; %s", a.key, b.key, AdviceDistinct)
-			case slices.ContainsFunc(lower, func(cert *x509.Certificate) bool { return SignedBy(cert, upper[0]) }):
+			case slices.ContainsFunc(lower, func(cert *x509.Certificate) bool { return pki.SignedBy(cert, upper[0]) }):
 				return fmt.Errorf("pki.%s is an issuer of pki.%s; %s", a.key, b.key, AdviceDistinct)
 			}
 		}

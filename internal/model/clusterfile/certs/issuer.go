@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/model/pki"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -73,8 +74,8 @@ func checkKeyType(public crypto.PublicKey) error {
 	return errKeyType
 }
 
-// SameKey reports whether two public keys are equal.
-func SameKey(a, b crypto.PublicKey) bool {
+// sameKey reports whether two public keys are equal.
+func sameKey(a, b crypto.PublicKey) bool {
 	key, ok := a.(interface{ Equal(crypto.PublicKey) bool })
 	return ok && key.Equal(b)
 }
@@ -83,7 +84,7 @@ func SameKey(a, b crypto.PublicKey) bool {
 func CertificateOf(key crypto.Signer, chain []*x509.Certificate) (*x509.Certificate, error) {
 	var found *x509.Certificate
 	for _, cert := range chain {
-		if !SameKey(key.Public(), cert.PublicKey) {
+		if !sameKey(key.Public(), cert.PublicKey) {
 			continue
 		}
 		if found != nil && !found.Equal(cert) {
@@ -118,17 +119,12 @@ func CheckIssuer(ca state.CA, cert *x509.Certificate) error {
 	return checkKeyType(cert.PublicKey)
 }
 
-// SignedBy reports whether the key of parent made the signature of cert.
-func SignedBy(cert, parent *x509.Certificate) bool {
-	return parent.CheckSignature(cert.SignatureAlgorithm, cert.RawTBSCertificate, cert.Signature) == nil
-}
-
 // LineageOf returns cert, and then those of its ancestors that the chain has.
 func LineageOf(cert *x509.Certificate, chain []*x509.Certificate) []*x509.Certificate {
 	lineage := []*x509.Certificate{cert}
 	for i := 0; i < len(lineage); i++ {
 		for _, parent := range chain {
-			if !slices.ContainsFunc(lineage, parent.Equal) && SignedBy(lineage[i], parent) {
+			if !slices.ContainsFunc(lineage, parent.Equal) && pki.SignedBy(lineage[i], parent) {
 				lineage = append(lineage, parent)
 			}
 		}

@@ -46,12 +46,7 @@ func CheckLabels(labels *yamltree.Element) {
 	checkRemovals(labels)
 	for _, label := range labels.Keys() {
 		validate.LabelValue(label)
-		bare, _ := Removal(label.Name())
-		if len(validation.IsQualifiedName(bare)) > 0 {
-			label.FailKey("not a valid label key: use " + validate.LabelKeyRule)
-		} else if owner := metadataOwner(bare); owner != "" {
-			label.FailKey("%s manages this label; it cannot be set or removed", owner)
-		}
+		checkKey(label, label.Name(), "label")
 	}
 }
 
@@ -61,15 +56,20 @@ func CheckAnnotations(annotations *yamltree.Element) {
 	size := 0
 	for _, annotation := range annotations.Keys() {
 		size += len(annotation.Name()) + len(annotation.Text())
-		bare, _ := Removal(strings.ToLower(annotation.Name()))
-		if len(validation.IsQualifiedName(bare)) > 0 {
-			annotation.FailKey("not a valid annotation key: use " + validate.LabelKeyRule)
-		} else if owner := metadataOwner(bare); owner != "" {
-			annotation.FailKey("%s manages this annotation; it cannot be set or removed", owner)
-		}
+		checkKey(annotation, strings.ToLower(annotation.Name()), "annotation")
 	}
 	if size > maxAnnotations {
 		annotations.Fail("a Node's annotations may take %d KiB at most", maxAnnotations>>10)
+	}
+}
+
+// checkKey checks the key of a label or an annotation. what says which of the two it is.
+func checkKey(e *yamltree.Element, key, what string) {
+	bare, _ := Removal(key)
+	if len(validation.IsQualifiedName(bare)) > 0 {
+		e.FailKey("not a valid %s key: use "+validate.LabelKeyRule, what)
+	} else if owner := metadataOwner(bare); owner != "" {
+		e.FailKey("%s manages this %s; it cannot be set or removed", owner, what)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/lib/memo"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
@@ -96,25 +95,18 @@ func KubeProxy(mode, podRanges string) Config {
 
 // JSON returns the fields that Slipway writes, as one object.
 func (c Config) JSON() json.RawMessage {
-	var all []any
+	config := map[string]any{}
 	for _, f := range c.rendered {
-		all = append(all, f.path, f.value)
-	}
-	return slices.Clone(renderedConfigs.Get(yamltree.ToJSON(all), func() json.RawMessage { return nest(c.rendered) }))
-}
-
-var renderedConfigs memo.Table[json.RawMessage]
-
-func nest(fields []field) json.RawMessage {
-	var config json.RawMessage
-	for _, f := range fields {
-		nested := yamltree.ToJSON(f.value)
-		for _, key := range slices.Backward(strings.Split(f.path, ".")) {
-			nested = yamltree.ToJSON(map[string]json.RawMessage{key: nested})
+		keys, object := strings.Split(f.path, "."), config
+		for _, key := range keys[:len(keys)-1] {
+			if object[key] == nil {
+				object[key] = map[string]any{}
+			}
+			object = object[key].(map[string]any)
 		}
-		config = yamltree.MergeJSON(config, nested)
+		object[keys[len(keys)-1]] = f.value
 	}
-	return config
+	return yamltree.ToJSON(config)
 }
 
 // Check reports the fields to which a configuration in the file gives another value.

@@ -74,9 +74,7 @@ func (a *Authentication) Check(e *yamltree.Element, version release.Version) {
 		issuer := jwt.Get("issuer")
 		a.JWT[i].Issuer.check(issuer, version)
 		for key, seen := range map[string]yamltree.FirstSeen[string]{"url": urls, "discoveryURL": discoveryURLs} {
-			if first := seen.Again(issuer.Get(key).Text(), issuer.Get(key)); first != nil {
-				issuer.Get(key).Fail("duplicate %s; it is also on line %d", key, first.Line())
-			}
+			seen.Unique(issuer.Get(key).Text(), issuer.Get(key), key)
 		}
 		for _, rule := range jwt.Get("claimValidationRules").Items() {
 			checkClaim(rule, "requiredValue")

@@ -44,9 +44,7 @@ func ItemNames(list *yamltree.Element) {
 			e.Fail("%s is not a valid name: use up to 63 lower-case letters, digits and -, with a letter or digit at each end",
 				yamltree.Quote(e.Text()))
 		}
-		if first := seen.Again(e.Text(), e); first != nil {
-			e.Fail("duplicate name %s; it is also on line %d", yamltree.Quote(e.Text()), first.Line())
-		}
+		seen.Unique(e.Text(), e, "name "+yamltree.Quote(e.Text()))
 	}
 }
 

@@ -62,9 +62,7 @@ func Mounts(mounts *yamltree.Element, ofEtcd bool) {
 		if ofEtcd && hidesEtcdData {
 			target.Fail("cannot mount over etcd's data; mount the disk at %s on the host instead", layout.EtcdData)
 		}
-		if first := seen.Again(at, target); first != nil {
-			target.Fail("duplicate mount path; it is also on line %d", first.Line())
-		}
+		seen.Unique(at, target, "mount path")
 		if label := mount.Get("selinuxLabel"); label.Text() != "" && label.Text() != "shared" && !selinuxContext.MatchString(label.Text()) {
 			label.Fail(`must be "shared" or a full context, such as system_u:object_r:container_file_t:s0`)
 		} else if dir := TrimSlash(host.Text()); label.Text() != "" && systemFolder.MatchString(dir) {
@@ -95,9 +93,7 @@ func Files(files *yamltree.Element) {
 	seen := yamltree.FirstSeen[string]{}
 	for _, file := range files.Items() {
 		File(file)
-		if first := seen.Again(file.Get("path").Text(), file.Get("path")); first != nil {
-			file.Get("path").Fail("duplicate file path; it is also on line %d", first.Line())
-		}
+		seen.Unique(file.Get("path").Text(), file.Get("path"), "file path")
 	}
 }
 
