@@ -62,43 +62,63 @@ func (m Method[Request, Result]) Call(ctx context.Context, c *Client, params Req
 }
 
 // CallWith is Call with a body or a receiver for progress.
-func (m Method[Request, Result]) CallWith(ctx context.Context, c *Client, params Request, extras Extras) (Result, error) {
-	var result Result
-	conn, raw, err := c.exchange(ctx, m.Name, params, extras)
-	if err != nil {
-		return result, err
+func (m Method[Request, Result]) CallWith(ctx context.Context, c *Client, params Request, extras Extras) (result Result, err error) {
+	conn, err := c.exchange(ctx, m.Name, params, extras, &result)
+	if err == nil {
+		_ = conn.Close()
 	}
-	_ = conn.Close()
-	return result, json.Unmarshal(raw, &result)
+	return result, err
+}
+
+// Download is CallWith for a method whose handler attaches something. A failure on
+// the way may look like its end, so the result must say how long it is.
+func (m Method[Request, Result]) Download(ctx context.Context, c *Client, params Request, extras Extras) (Result, io.ReadCloser, error) {
+	var result Result
+	conn, err := c.exchange(ctx, m.Name, params, extras, &result)
+	if err != nil {
+		return result, nil, err
+	}
+	return result, download{conn, context.AfterFunc(ctx, func() { conn.Close() })}, nil
+}
+
+type download struct {
+	net.Conn
+	stop func() bool
+}
+
+func (d download) Close() error {
+	d.stop()
+	return d.Conn.Close()
 }
 
 // DialContext opens a TCP connection from the host.
 func (c *Client) DialContext(ctx context.Context, _, address string) (net.Conn, error) {
-	conn, _, err := c.exchange(ctx, Dial.Name, address, Extras{})
-	return conn, err
+	return c.exchange(ctx, Dial.Name, address, Extras{}, &None{})
 }
 
-// exchange makes one call and, on success, leaves its stream open.
-func (c *Client) exchange(ctx context.Context, method string, params any, extras Extras) (net.Conn, json.RawMessage, error) {
+// exchange makes one call and decodes its answer into result. On success it leaves its stream open.
+func (c *Client) exchange(ctx context.Context, method string, params any, extras Extras, result any) (net.Conn, error) {
 	encoded, err := json.Marshal(params)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	raw, err := c.session.OpenStream()
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w: %w", ErrConnectionLost, err)
+		return nil, fmt.Errorf("%w: %w", ErrConnectionLost, err)
 	}
 	conn := stream{raw}
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	result, err := converse(conn, request{Version, method, encoded, extras.BodySize}, extras)
+	answer, err := converse(conn, request{Version, method, encoded, extras.BodySize}, extras)
 	if !keep() {
 		err = context.Cause(ctx)
+	} else if err == nil {
+		err = json.Unmarshal(answer, result)
 	}
 	if err != nil {
 		_ = conn.Close()
-		return nil, nil, err
+		return nil, err
 	}
-	return conn, result, nil
+	return conn, nil
 }
 
 func converse(conn stream, req request, extras Extras) (json.RawMessage, error) {

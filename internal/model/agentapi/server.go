@@ -42,6 +42,19 @@ func (c *Call) Milestone() {
 	_ = writeFrame(c.stream, response{Milestone: true}) // as for Progress
 }
 
+// Attach has the content sent after the handler's result, and then closed.
+func (c *Call) Attach(content io.ReadCloser) { c.attached = content }
+
+func (c *Call) sendAttached(failure error) {
+	if c.attached == nil {
+		return
+	}
+	defer c.attached.Close()
+	if failure == nil {
+		_, _ = io.Copy(c.stream, c.attached) // the caller finds it short
+	}
+}
+
 // NewServer returns a server that runs methods that write only while locked
 // says that the agent holds the host's lock.
 func NewServer(locked func() bool) *Server {

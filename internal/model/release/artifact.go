@@ -186,3 +186,13 @@ func (s Set) With(others Set) Set {
 	slices.SortFunc(set, func(a, b Artifact) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Arch, b.Arch)) })
 	return set
 }
+
+// filledFrom appends the others, except those that the set has a namesake of for their architecture.
+func (s Set) filledFrom(others Set) Set {
+	for _, a := range others {
+		if _, have := s.Find(a.Name, a.Arch); !have {
+			s = append(s, a)
+		}
+	}
+	return s
+}

@@ -23,6 +23,42 @@ func (r Release) Equal(other Release) bool {
 // under one version, the first belongs to it; pins and etcd's steps can use the rest.
 type Catalog map[Version]Set
 
+// Add puts artifacts after those that a version has, unless it has them.
+func (c Catalog) Add(v Version, set Set) {
+	for _, a := range set {
+		if !slices.Contains(c[v], a) {
+			c[v] = append(c[v], a)
+		}
+	}
+}
+
+// Versions lists the Kubernetes versions, oldest first.
+func (c Catalog) Versions() []Version { return slices.SortedFunc(maps.Keys(c), Version.Compare) }
+
+// All lists each artifact once, those of the newest version first.
+func (c Catalog) All() Set {
+	all := Catalog{}
+	for _, v := range slices.Backward(c.Versions()) {
+		all.Add(Version{}, c[v])
+	}
+	return all[Version{}]
+}
+
+// Prefer returns a copy in which artifacts give way to recorded ones with the same
+// content. Bytes that were only packed differently are then no change.
+func (c Catalog) Prefer(recorded Set) Catalog {
+	preferred := Catalog{}
+	for v, set := range c {
+		for _, a := range set {
+			if i := slices.IndexFunc(recorded, a.SameContent); i >= 0 {
+				a = recorded[i]
+			}
+			preferred.Add(v, Set{a})
+		}
+	}
+	return preferred
+}
+
 // Newest returns the latest patch release of a minor.
 func (c Catalog) Newest(minor int) (Version, bool) {
 	var newest Version
@@ -37,12 +73,8 @@ func (c Catalog) Newest(minor int) (Version, bool) {
 // Find returns one version of an artifact, for every architecture that has it.
 func (c Catalog) Find(name, version string) Set {
 	var found Set
-	for _, v := range slices.SortedFunc(maps.Keys(c), Version.Compare) {
-		for _, a := range c[v] {
-			if _, have := found.Find(name, a.Arch); a.Name == name && a.Version == version && !have {
-				found = append(found, a)
-			}
-		}
+	for _, v := range c.Versions() {
+		found = found.filledFrom(slices.DeleteFunc(c[v].Only(name), func(a Artifact) bool { return a.Version != version }))
 	}
 	return found
 }
@@ -88,13 +120,7 @@ type Pin struct {
 // Resolve returns a version's artifacts, with the pinned ones from whichever
 // bundle has them.
 func (c Catalog) Resolve(v Version, pins []Pin) (Release, error) {
-	var set Set
-	for _, a := range c[v] {
-		if _, have := set.Find(a.Name, a.Arch); !have {
-			set = append(set, a)
-		}
-	}
-	set = set.With(nil)
+	set := Set(nil).filledFrom(c[v]).With(nil)
 	var errs []error
 	for _, pin := range pins {
 		for _, name := range pin.Names {
@@ -117,11 +143,7 @@ func (c Catalog) Resolve(v Version, pins []Pin) (Release, error) {
 func (c Catalog) Widen(s Set) Set {
 	wide := slices.Clone(s)
 	for _, a := range s {
-		for _, other := range c.Find(a.Name, a.Version) {
-			if _, have := wide.Find(other.Name, other.Arch); !have {
-				wide = append(wide, other)
-			}
-		}
+		wide = wide.filledFrom(c.Find(a.Name, a.Version))
 	}
 	return wide.With(nil)
 }
@@ -135,12 +157,22 @@ func (c Catalog) EtcdSteps(from, to string) ([]Set, error) {
 		if !Older(from, exit) {
 			continue
 		}
-		fit := slices.DeleteFunc(c.versions(Etcd), func(v string) bool { return MinorOf(v) != minor || Older(v, exit) })
-		if len(fit) == 0 {
+		step := c.etcdStep(minor, exit)
+		if step == "" {
 			return nil, fmt.Errorf("etcd must run %s or a later 3.%d on its way from %s to %s, and no bundle has one",
 				exit, minor, from, to)
 		}
-		steps = append(steps, c.Find(Etcd, fit[len(fit)-1]))
+		steps = append(steps, c.Find(Etcd, step))
 	}
 	return steps, nil
+}
+
+// etcdStep returns the newest etcd of a minor that is not older than exit, or "".
+func (c Catalog) etcdStep(minor int, exit string) string {
+	for _, v := range slices.Backward(c.versions(Etcd)) {
+		if MinorOf(v) == minor && !Older(v, exit) {
+			return v
+		}
+	}
+	return ""
 }

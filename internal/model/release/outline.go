@@ -2,7 +2,6 @@ package release
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 )
 
@@ -74,11 +73,7 @@ func (w Wish) etcdSteps(from, to string) Set {
 	var steps Set
 	for minor := MinorOf(from); minor < MinorOf(to); minor++ {
 		if exit := etcdExits[minor]; from != "" && Older(from, exit) {
-			fit := slices.DeleteFunc(w.Known.versions(Etcd), func(v string) bool { return MinorOf(v) != minor || Older(v, exit) })
-			step := newestEtcd[minor]
-			if len(fit) > 0 {
-				step = fit[len(fit)-1]
-			}
+			step := cmp.Or(w.Known.etcdStep(minor, exit), newestEtcd[minor])
 			steps = append(steps, pick(w.Known.Find(Etcd, step), Etcd, step, w.Arches)...)
 		}
 	}
@@ -99,40 +94,4 @@ func pick(candidates Set, name, version string, arches []string) Set {
 		set = append(set, a)
 	}
 	return set
-}
-
-// Add puts artifacts after those that a version has, unless it has them.
-func (c Catalog) Add(v Version, set Set) {
-	for _, a := range set {
-		if !slices.Contains(c[v], a) {
-			c[v] = append(c[v], a)
-		}
-	}
-}
-
-// Versions lists the Kubernetes versions, oldest first.
-func (c Catalog) Versions() []Version { return slices.SortedFunc(maps.Keys(c), Version.Compare) }
-
-// All lists each artifact once, those of the newest version first.
-func (c Catalog) All() Set {
-	all := Catalog{}
-	for _, v := range slices.Backward(c.Versions()) {
-		all.Add(Version{}, c[v])
-	}
-	return all[Version{}]
-}
-
-// Prefer returns a copy in which artifacts give way to recorded ones with the same
-// content. Bytes that were only packed differently are then no change.
-func (c Catalog) Prefer(recorded Set) Catalog {
-	preferred := Catalog{}
-	for v, set := range c {
-		for _, a := range set {
-			if i := slices.IndexFunc(recorded, a.SameContent); i >= 0 {
-				a = recorded[i]
-			}
-			preferred.Add(v, Set{a})
-		}
-	}
-	return preferred
 }
