@@ -28,7 +28,7 @@ var fileSchema = &yamltree.Schema{
 }
 
 // embeddedType returns the upstream configuration that a field's config tag names, or nil.
-func embeddedType(f yamltree.Field) reflect.Type { return upstream.ConfigType(f.Tag.Get("config")) }
+func embeddedType(f yamltree.Field) reflect.Type { return upstream.ConfigTypes[f.Tag.Get("config")] }
 
 func isCommand(f yamltree.Field) bool { return f.Tag.Get("command") == "true" }
 
@@ -82,7 +82,8 @@ func readType(e *yamltree.Element, out any) bool {
 	case *Manifest:
 		out.Pod = upstream.ReadPod(e)
 	case *security.Namespaces:
-		*out = security.ReadNamespaces(e)
+		e.Expect(yaml.SequenceNode, "a list")
+		*out = yamltree.ReadTexts(e.Items())
 	case *intstr.IntOrString:
 		*out = validate.ReadCountOrPercentage(e)
 	case *metav1.Duration:

@@ -224,7 +224,7 @@ func TestSingleProblems(t *testing.T) {
 		"unknown anchor":   {minimal + "ssh: *login\nzone: a\n", "1:1: not valid YAML, here or below: unknown anchor 'login'"},
 		"template":         {minimal + "labels: {{ labels }}\n", "6:10: labels: a key must be text"},
 		"JSON position":    {`{"apiVersion":"slipway/v1","kind":"Cluster","name":"a","kubernetes":"1.34.3",` + "\n\t" + `"nodes": [], "nodes": []}`, "2:15: nodes: duplicate key"},
-		"too large":        {minimal + strings.Repeat(" ", MaxFileSize), "larger than 8 MiB"},
+		"too large":        {minimal + strings.Repeat(" ", yamltree.MaxFileSize), "larger than 8 MiB"},
 		"too dense":        {"a: [" + strings.Repeat("1,", 2*yamltree.MaxValues) + "]", "over 1,000,000 values"},
 		"too deep":         {"a: " + strings.Repeat("[", 100) + strings.Repeat("]", 100), "64 levels"},
 		"own anchor":       {"a: &a [*a]", "64 levels"},

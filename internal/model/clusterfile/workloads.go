@@ -61,11 +61,11 @@ func (c *Cluster) placements() []*Placement {
 }
 
 // cloneUserWorkloads copies the services, static pods and files, so that a shallow copy of a cluster
-// can change them.
+// can change their placements and files.
 func (c *Cluster) cloneUserWorkloads() {
 	c.Services, c.StaticPods, c.Files = slices.Clone(c.Services), slices.Clone(c.StaticPods), slices.Clone(c.Files)
 	for i, s := range c.Services {
-		c.Services[i].Env, c.Services[i].Files = maps.Clone(s.Env), slices.Clone(s.Files)
+		c.Services[i].Files = slices.Clone(s.Files)
 	}
 }
 

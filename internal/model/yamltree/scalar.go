@@ -38,6 +38,16 @@ func (e *Element) ReadText() string {
 	return e.Text()
 }
 
+// ReadTexts is ReadText for each of the items. It allows empty text, but no null.
+func ReadTexts(items []*Element) []string {
+	var texts []string
+	for _, item := range items {
+		item.Expect(yaml.ScalarNode, "text")
+		texts = append(texts, item.ReadText())
+	}
+	return texts
+}
+
 // ReadBool returns a boolean, and reports any other value.
 func (e *Element) ReadBool() bool {
 	var b bool

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
@@ -33,17 +32,6 @@ func (s Security) Unread() bool {
 	authentication := s.Authentication != nil && s.Authentication.LocalPath() != ""
 	auditPolicy := s.AuditPolicy != nil && s.AuditPolicy.LocalPath() != ""
 	return authentication || auditPolicy || certs.LocalPath(s.OIDC.CACert) != ""
-}
-
-// ReadNamespaces reads a list in which an item may be empty.
-func ReadNamespaces(e *yamltree.Element) Namespaces {
-	e.Expect(yaml.SequenceNode, "a list")
-	var names Namespaces
-	for _, item := range e.Items() {
-		item.Expect(yaml.ScalarNode, "text")
-		names = append(names, item.ReadText())
-	}
-	return names
 }
 
 var levelVersion = regexp.MustCompile(`^(latest|v1\.(0|[1-9]\d{0,2}))$`)

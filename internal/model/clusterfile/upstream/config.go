@@ -19,15 +19,12 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
-// configTypes are the upstream configurations that the file embeds, by kind.
-var configTypes = map[string]reflect.Type{
+// ConfigTypes are the upstream configurations that the file embeds, by kind.
+var ConfigTypes = map[string]reflect.Type{
 	"KubeletConfiguration":       reflect.TypeFor[kubeletv1beta1.KubeletConfiguration](),
 	"KubeSchedulerConfiguration": reflect.TypeFor[schedulerv1.KubeSchedulerConfiguration](),
 	"KubeProxyConfiguration":     reflect.TypeFor[proxyv1alpha1.KubeProxyConfiguration](),
 }
-
-// ConfigType returns the type of the upstream configuration of that kind, or nil if there is none.
-func ConfigType(kind string) reflect.Type { return configTypes[kind] }
 
 // PluginArgs are the arguments of upstream's scheduler plugins, by plugin.
 var PluginArgs = map[string]reflect.Type{

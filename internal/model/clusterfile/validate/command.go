@@ -21,10 +21,7 @@ var (
 func ReadCommand(e *yamltree.Element) []string {
 	var words []string
 	if e.Is(yaml.SequenceNode) {
-		for _, item := range e.Items() {
-			item.Expect(yaml.ScalarNode, "text")
-			words = append(words, item.ReadText())
-		}
+		words = yamltree.ReadTexts(e.Items())
 	} else if e.Expect(yaml.ScalarNode, "a command, as a string or a list of words") {
 		words = splitCommand(e)
 	}
@@ -94,12 +91,7 @@ func ReadArgs(e *yamltree.Element) map[string][]string {
 			flag.FailKey("is not the name of a flag; write NAME: VALUE")
 		}
 		lines[name] = flag.KeyLine()
-		var values []string
-		for _, item := range flag.OneOrMany() {
-			item.Expect(yaml.ScalarNode, "text")
-			values = append(values, item.ReadText())
-		}
-		args[name] = values
+		args[name] = yamltree.ReadTexts(flag.OneOrMany())
 	}
 	return args
 }
