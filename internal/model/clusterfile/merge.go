@@ -98,36 +98,3 @@ func replaceList[S ~[]E, E any](base, over S) S {
 	}
 	return slices.Clone(base)
 }
-
-// The keys of Components in the file.
-const (
-	keyEtcd              = "etcd"
-	keyAPIServer         = "apiServer"
-	keyControllerManager = "controllerManager"
-	keyScheduler         = "scheduler"
-	keyKubelet           = "kubelet"
-	keyKubeProxy         = "kubeProxy"
-)
-
-// eachSettings visits the settings of the cluster, its groups and its nodes.
-func (c *Cluster) eachSettings(visit func(*Settings)) {
-	visit(&c.Settings)
-	for i := range c.Nodes {
-		visit(&c.Nodes[i].Settings)
-	}
-	for _, group := range c.Groups {
-		visit(&group)
-	}
-}
-
-// editSettings is eachSettings for a visitor that changes them.
-func (c *Cluster) editSettings(edit func(*Settings)) {
-	edit(&c.Settings)
-	for i := range c.Nodes {
-		edit(&c.Nodes[i].Settings)
-	}
-	for name, group := range c.Groups {
-		edit(&group)
-		c.Groups[name] = group
-	}
-}

@@ -1,12 +1,79 @@
 package clusterfile
 
 import (
+	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
+
+// Role is what a node is for.
+type Role string
+
+// The roles.
+const (
+	ControlPlane Role = "control-plane"
+	Worker       Role = "worker"
+)
+
+// Node is one host.
+type Node struct {
+	// The Node's name, with the same rules as the cluster's. Default: the host's own name in lower case.
+	Name string `json:"name,omitempty"`
+	// The host's address inside the cluster, or a list with one for each family.
+	Address networking.Addresses `json:"address" required:"true"`
+	// What the node is for.
+	Role Role `json:"role" required:"true" enum:"control-plane,worker"`
+	// The groups whose settings the node takes. A later one wins.
+	Groups []string `json:"groups,omitempty"`
+	Settings
+}
+
+// Settings are the fields that the cluster, a group or a node may set. A list
+// is nil when unset, and empty but not nil after "[]", as in "taints: []".
+type Settings struct {
+	// How to log in to the host.
+	SSH SSH `json:"ssh,omitzero"`
+	// The failure domain of the host, such as its rack. It becomes the label topology.kubernetes.io/zone.
+	Zone string `json:"zone,omitempty"`
+	// Labels of the Node. A key that ends in - is removed from it. A key with no value has the empty one. KEY and KEY-
+	// cancel each other when inherited, and cannot be in the same map. kubernetes.io/hostname, kubernetes.io/os,
+	// kubernetes.io/arch and keys under slipway/ can be neither set nor removed.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations of the Node. A key that ends in - is removed from it. The rules are those of labels.
+	Annotations map[string]string `json:"annotations,omitempty"`
+	// Taints of the Node. An empty list lets a control-plane node run workloads. Each is a map or KEY[=VALUE]:EFFECT,
+	// and a new node has them from the moment that it registers. KEY- removes a taint with any effect, and KEY:EFFECT-
+	// with one. A list that only removes keeps the other inherited taints.
+	Taints []nodemeta.Taint `json:"taints,omitzero"`
+	// Settings of each part of Kubernetes. A worker ignores the control-plane components that it inherits, and cannot
+	// set them itself.
+	Components Components `json:"components,omitzero"`
+	// The container runtime.
+	Runtime Runtime `json:"runtime,omitzero"`
+	// Where data is kept. These are fixed once the host is installed.
+	Paths Paths `json:"paths,omitzero"`
+	// Whether every run leaves the node out. Allowed on a node or in a group. A node's false overrides its group. A
+	// worker in maintenance is not contacted. A control-plane host still is, since it counts for the quorum and keeps
+	// the records, and at least one must be out of maintenance.
+	Maintenance *bool `json:"maintenance,omitempty"`
+}
+
+// IP is the node's address inside the cluster.
+func (n Node) IP() netip.Addr { return n.Address.First() }
+
+// nodeAddresses lists the addresses of each node. They are the nodes' own, and not copies.
+func (c *Cluster) nodeAddresses() []networking.Addresses {
+	all := make([]networking.Addresses, len(c.Nodes))
+	for i := range c.Nodes {
+		all[i] = c.Nodes[i].Address
+	}
+	return all
+}
 
 // maxInherited bounds the sum, over all nodes, of what each takes from the
 // cluster and its groups. A value counts for one, as do 64 bytes of a configuration.
@@ -54,6 +121,19 @@ func (c *Cluster) resolveNodes(root *yamltree.Element, given coverage) error {
 	// cluster's login instead of the node's.
 	c.SSH = c.SSH.withDefaults(netip.Addr{})
 	return nil
+}
+
+// Unlisted returns a node for a host that the file no longer lists, with the
+// cluster's settings. Call it after Resolve. The SSH host, port and user are
+// those that were recorded for the host, and may be empty. The user counts only
+// if neither the cluster nor the environment names one.
+func (c *Cluster) Unlisted(name string, address netip.Addr, role Role, sshHost string, sshPort int, sshUser string) Node {
+	n := Node{Name: name, Address: networking.Addresses{address}, Role: role}
+	login := SSH{Host: sshHost, Port: sshPort, User: cmp.Or(c.SSH.User, sshUser)}
+	// The record does not say whether 22 was only the default.
+	login.explicitPort = sshPort == defaultSSHPort && c.SSH.GivenPort() != 0
+	n.inherit(c.overlay(Settings{SSH: login}))
+	return n
 }
 
 // inherit lays the node's own settings over those of the cluster and its groups.
@@ -128,6 +208,31 @@ func (c *Cluster) checkDistinctNodes(nodes []*yamltree.Element, sources []yamltr
 		}
 		if first := routes.Again(n.SSH.route(), e); first != nil {
 			e.Get("ssh").Fail("duplicate node: %s on line %d is also reached at %s", first.Path(), first.Line(), n.SSH.route())
+		}
+	}
+}
+
+// InMaintenance reports whether every run leaves the node out.
+func (n Node) InMaintenance() bool { return n.Maintenance != nil && *n.Maintenance }
+
+// checkMaintenance makes sure that at least one control-plane node is not in maintenance.
+func (c *Cluster) checkMaintenance(root *yamltree.Element, sources []yamltree.Layers) {
+	if e := root.Get("maintenance"); e.Given() {
+		e.FailKey(`misplaced key "maintenance": it belongs on a node or in a group`)
+		return
+	}
+	first := slices.IndexFunc(c.Nodes, func(n Node) bool { return n.Role == ControlPlane })
+	if first >= 0 && !slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Role == ControlPlane && !n.InMaintenance() }) {
+		sources[first].Last("maintenance").Fail("every control-plane node is in maintenance; at least one must take part in a run")
+	}
+}
+
+// checkPodCapacity makes sure that every node can get a part of each pod range.
+func (c *Cluster) checkPodCapacity(root *yamltree.Element, sources []yamltree.Layers) {
+	for i, n := range c.Nodes {
+		flags := n.Components.ControllerManager.Args
+		if n.Role == ControlPlane && !c.Network.CheckRoom(root.Get("network"), len(c.Nodes), flags, sources[i]) {
+			return
 		}
 	}
 }

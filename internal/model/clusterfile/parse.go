@@ -1,13 +1,11 @@
 package clusterfile
 
 import (
-	"cmp"
 	"reflect"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/security"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -56,24 +54,6 @@ func parse(data []byte, given coverage) (*Cluster, error) {
 	c.origins = map[reference][]yamltree.Problem{}
 	c.recordOrigins(root)
 	return c, nil
-}
-
-func (p hostPart) setDefaults() {
-	for i := range p.mounts {
-		m := &p.mounts[i]
-		m.HostPath = validate.TrimSlash(m.HostPath)
-		m.MountPath = cmp.Or(validate.TrimSlash(m.MountPath), m.HostPath)
-	}
-	for _, f := range p.files {
-		f.Mode = cmp.Or(f.Mode, f.defaultMode())
-	}
-}
-
-func (f File) defaultMode() Mode {
-	if f.Content.IsSecret() {
-		return 0o600
-	}
-	return 0o644
 }
 
 // recordOrigins remembers where the file names environment variables and local

@@ -1,5 +1,11 @@
 package clusterfile
 
+import (
+	"cmp"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
+)
+
 // hostPart is the variables, files and mounts of a component or a service. It shares them with the
 // cluster that it came from, so a change to them changes the cluster.
 type hostPart struct {
@@ -28,6 +34,29 @@ func (c *Components) hostParts() []hostPart {
 	}
 }
 
+// eachSettings visits the settings of the cluster, its groups and its nodes.
+func (c *Cluster) eachSettings(visit func(*Settings)) {
+	visit(&c.Settings)
+	for i := range c.Nodes {
+		visit(&c.Nodes[i].Settings)
+	}
+	for _, group := range c.Groups {
+		visit(&group)
+	}
+}
+
+// editSettings is eachSettings for a visitor that changes them.
+func (c *Cluster) editSettings(edit func(*Settings)) {
+	edit(&c.Settings)
+	for i := range c.Nodes {
+		edit(&c.Nodes[i].Settings)
+	}
+	for name, group := range c.Groups {
+		edit(&group)
+		c.Groups[name] = group
+	}
+}
+
 // eachPart visits every part of the cluster, its groups and its nodes.
 func (c *Cluster) eachPart(visit func(hostPart)) {
 	c.eachSettings(func(s *Settings) {
@@ -43,10 +72,20 @@ func (c *Cluster) eachPart(visit func(hostPart)) {
 	}
 }
 
-// Last returns the value of a flag that counts, or "".
-func (a Args) Last(name string) string {
-	if values := a[name]; len(values) > 0 {
-		return values[len(values)-1]
+func (p hostPart) setDefaults() {
+	for i := range p.mounts {
+		m := &p.mounts[i]
+		m.HostPath = validate.TrimSlash(m.HostPath)
+		m.MountPath = cmp.Or(validate.TrimSlash(m.MountPath), m.HostPath)
 	}
-	return ""
+	for _, f := range p.files {
+		f.Mode = cmp.Or(f.Mode, f.defaultMode())
+	}
+}
+
+func (f File) defaultMode() Mode {
+	if f.Content.IsSecret() {
+		return 0o600
+	}
+	return 0o644
 }

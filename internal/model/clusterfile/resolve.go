@@ -31,6 +31,31 @@ type Sources struct {
 	Permits *permit.Set
 }
 
+// Use is a set of the purposes that a cluster file's secrets serve. A command needs only the secrets of its own.
+type Use uint8
+
+// The uses.
+const (
+	// ForLogin are the passwords and passphrases of SSH.
+	ForLogin Use = 1 << iota
+	// ForVault is the login to Vault, which signs Slipway's own credentials for etcd and the API.
+	ForVault
+	// ForHosts are those that hosts are given. It takes them to render a host, and to mask what comes from one.
+	ForHosts
+	// ForDownloads are the logins to mirrors, registries and the proxy.
+	ForDownloads
+	// ForCAs are the keys of the user's own CAs.
+	ForCAs
+	// ForAddons are the secret values of charts.
+	ForAddons
+
+	// ForAll is every use.
+	ForAll = ForLogin | ForVault | ForHosts | ForDownloads | ForCAs | ForAddons
+)
+
+// needs says whether a secret with these uses must be read.
+func (s Sources) needs(uses Use) bool { return uses&^s.Unneeded != 0 }
+
 // reference is what a problem of Resolve belongs to: an environment variable, a local path as the file
 // has it, or the path of a field. Only one of the three is set.
 type reference struct{ env, path, field string }

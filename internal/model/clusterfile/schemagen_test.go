@@ -254,7 +254,8 @@ func (g schemaGenerator) readComments(pkg string) map[string]string {
 	}
 	comments := map[string]string{}
 	for name := range strings.Lines(string(files)) {
-		if name = strings.TrimSpace(name); !strings.HasPrefix(path.Base(name), "types") {
+		name = strings.TrimSpace(name)
+		if strings.HasPrefix(pkg, "k8s.io/") && !strings.HasPrefix(path.Base(name), "types") {
 			continue
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ParseComments|parser.SkipObjectResolution)

@@ -15,6 +15,26 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/upstream"
 )
 
+// Value is text given in place, or a secret.
+type Value struct {
+	Text   string  `json:"text,omitempty"`
+	Secret *Secret `json:"secret,omitempty"`
+}
+
+// Secret refers to a value that the file does not hold.
+type Secret struct {
+	// The environment variable that holds the value. It is an error if it is unset or empty.
+	Env string `json:"env,omitempty"`
+	// The local file that holds the value. For a passphrase, password, variable or chart value, it may be UTF-16, and
+	// loses its byte-order mark and one trailing newline. A file's content stays exact.
+	File string `json:"file,omitempty"`
+
+	// written is File as the cluster file has it, once Resolve has made File absolute.
+	written string
+	value   string
+	missing error
+}
+
 // Reveal returns the value, once Cluster.Resolve has read it.
 func (s *Secret) Reveal() string { return s.value }
 
@@ -48,6 +68,27 @@ func (s *Secret) MarshalJSON() ([]byte, error) {
 
 // asWritten returns the bare reference.
 func (s *Secret) asWritten() *Secret { return &Secret{Env: s.Env, File: cmp.Or(s.written, s.File)} }
+
+// Missing says why Resolve could not read a secret that it was told is not needed. The receiver may be
+// nil.
+func (s *Secret) Missing() error {
+	if s == nil {
+		return nil
+	}
+	return s.missing
+}
+
+// MissingAddonSecret says why one of the add-ons' secret values could not be read, and so cannot be masked. It is nil if all were.
+func (c *Cluster) MissingAddonSecret() error {
+	for _, a := range c.Addons {
+		for _, key := range slices.Sorted(maps.Keys(a.SecretValues)) {
+			if err := a.SecretValues[key].Missing(); err != nil {
+				return fmt.Errorf("add-on %s: secretValues: %s: %w", a.Name, key, err)
+			}
+		}
+	}
+	return nil
+}
 
 // hostValues lists the values that reach hosts and may be secret.
 func (c *Cluster) hostValues() []Value {

@@ -13,6 +13,49 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
+// SSH says how to log in to a host.
+type SSH struct {
+	// The name or address to connect to, or an alias from ~/.ssh/config. Default: the node's address.
+	Host string `json:"host,omitempty"`
+	// The port of the SSH server. Default: 22.
+	Port int `json:"port,omitempty"`
+	// The user to log in as. It is root, or a user who can sudo. When SLIPWAY_SSH_USER overrides it, a password that
+	// cannot be read is left out. Default: the local user.
+	User string `json:"user,omitempty"`
+	// The local file that holds the private key. Only that key is offered, so that a full SSH agent cannot exhaust
+	// MaxAuthTries. For a key that is only in the agent, name its .pub file. SLIPWAY_SSH_IDENTITY overrides it,
+	// relative to the working folder, and a passphrase that cannot be read is then left out.
+	IdentityFile string `json:"identityFile,omitempty"`
+	// The passphrase of the private key. It is not needed if the SSH agent holds the key.
+	Passphrase *Secret `json:"passphrase,omitempty"`
+	// The user's password, for a server that asks for one. A wrong one is tried once on each host.
+	Password *Secret `json:"password,omitempty"`
+	// The password that sudo asks for. Default: the user's password.
+	SudoPassword *Secret `json:"sudoPassword,omitempty"`
+	// The local file that holds the hosts' keys. Default: ~/.ssh/known_hosts.
+	KnownHostsFile string `json:"knownHostsFile,omitempty"`
+	// The only keys that the host may show, each as in its .pub file. They replace the known hosts.
+	HostKeys []string `json:"hostKeys,omitempty"`
+	// What becomes of a host whose key is unknown. A changed key is always refused. ask shows the fingerprint and
+	// records the key if you agree, strict refuses and prints the line to add, and accept-new records it. In
+	// ~/.ssh/config, StrictHostKeyChecking yes means strict, and no means accept-new. Default: ask.
+	HostKeyChecking string `json:"hostKeyChecking,omitempty" enum:"ask,strict,accept-new"`
+	// Hosts to go through: "[user@]host[:port]" joined by commas, or a list of ssh blocks. "none" also overrules
+	// ~/.ssh/config. So does an empty list. The first host is the nearest to you. Unless it has its own, a jump host
+	// takes the node's user, identityFile, passphrase, knownHostsFile and hostKeyChecking, but no password or
+	// hostKeys. The environment does not override a user or key of its own. A ProxyJump host takes nothing from this
+	// file.
+	Jump Jumps `json:"jump,omitempty"`
+
+	// A hop's own user and key are not overridden from the environment.
+	ownUser, ownIdentity bool
+	// explicitPort tells a port 22 that the file names from the default.
+	explicitPort bool
+}
+
+// Jumps are the hops before a host, nearest to the workstation first.
+type Jumps []SSH
+
 const defaultSSHPort = 22
 
 // The values of SSH.HostKeyChecking.

@@ -12,8 +12,7 @@
 package clusterfile
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
+	"net/netip"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/permit"
@@ -103,20 +102,6 @@ type Cluster struct {
 	permits *permit.Set
 }
 
-// Versions pins parts that have versions of their own. With bundles, one of them must have each.
-type Versions struct {
-	// The version of etcd, such as 3.6.17. It never goes back by a minor.
-	Etcd string `json:"etcd,omitempty"`
-	// The version of containerd.
-	Containerd string `json:"containerd,omitempty"`
-	// The version of runc.
-	Runc string `json:"runc,omitempty"`
-	// The version of the CNI plugins.
-	CNIPlugins string `json:"cniPlugins,omitempty"`
-	// The version of CoreDNS.
-	CoreDNS string `json:"coreDNS,omitempty"`
-}
-
 // Upgrade says how a change of the Kubernetes version is carried out.
 type Upgrade struct {
 	// Whether an upgrade by one minor stops with the new control plane emulating the old minor, which keeps the way back open.
@@ -139,6 +124,15 @@ type API struct {
 	ExtraNames []string `json:"extraNames,omitempty"`
 }
 
+// Virtual is VirtualIP as an address, or the zero value.
+func (a API) Virtual() netip.Addr {
+	if a.VirtualIP == "" {
+		return netip.Addr{}
+	}
+	addr, _ := netip.ParseAddr(a.VirtualIP) // Parse has checked it
+	return addr
+}
+
 // Trust is what the cluster trusts besides the system's CAs.
 type Trust struct {
 	// Extra CAs for the API server, the controller manager and containerd: a local PEM file, or the PEM text.
@@ -149,20 +143,14 @@ type Trust struct {
 	CABundle string `json:"caBundle,omitempty"`
 }
 
-// Rollout says how a change goes from host to host.
-type Rollout struct {
-	// How many workers may be down at once, including dead ones: a count, or a percentage such as 25%, rounded down
-	// but at least one. Dead workers do not hold up a restore, the replacement of an expired CA, a restart that only
-	// renews a certificate, or their own restart. Between batches, and in the reboot queue of a cluster of over 50
-	// hosts, a dead worker may be noticed only once its Node is not Ready. Default: 1.
-	MaxUnavailable intstr.IntOrString `json:"maxUnavailable,omitzero"`
-	// A local command that must succeed before each control-plane host and each batch of workers. No shell runs it. It
-	// also runs before reboots, and once before the pods of kube-proxy or CoreDNS are replaced. SLIPWAY_CLUSTER has
-	// the cluster's name, and SLIPWAY_NODES the next nodes, joined by commas, or for those pods all Ready nodes. It
-	// does not run for an install, a join, a repair, the restart of an unhealthy process, add-ons or slipway remove.
-	// Nor does it run again after a single host's drain, since it might object to the cordon. If it fails, its last 12
-	// lines are shown. It has 10 minutes under slipway serve, and otherwise no limit.
-	Gate []string `json:"gate,omitempty" command:"true"`
-	// How long the drain of one node may take. Default: 10m.
-	DrainTimeout metav1.Duration `json:"drainTimeout,omitzero"`
+// Preflight says which findings about the hosts are accepted.
+type Preflight struct {
+	// The checks whose findings neither refuse a run nor warn.
+	Waive []Check `json:"waive,omitempty" enum:"machine-id,clock,ports-in-use,ports-blocked,disk,memory,kernel,cgroups,swap,resolver,firewall,tools,flag-files,cni,zones,ranges,data-path"`
 }
+
+// Check is the name of one of the preflight's checks.
+type Check string
+
+// Count is a number from one to MaxNodes.
+type Count int

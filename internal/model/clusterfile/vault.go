@@ -12,6 +12,32 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
+// Vault says how to reach HashiCorp Vault from the workstation.
+type Vault struct {
+	// Vault's URL, such as https://vault.example.com:8200. http is allowed only on loopback.
+	Address string `json:"address,omitempty" required:"true"`
+	// The Vault namespace of the mounts and of the login.
+	Namespace string `json:"namespace,omitempty"`
+	// The CAs of Vault's own certificate: a local PEM file, or the PEM text. Default: the system's.
+	CACert string `json:"caCert,omitempty"`
+	// A Vault token. Give this or appRole.
+	Token *Secret `json:"token,omitempty"`
+	// An AppRole to log in with. Give this or token.
+	AppRole AppRole `json:"appRole,omitzero"`
+	// A role that each PKI mount has, to pass to sign-verbatim.
+	Role string `json:"role,omitempty"`
+}
+
+// AppRole is a login by Vault's AppRole method.
+type AppRole struct {
+	// The role ID: text or a secret.
+	RoleID Value `json:"roleID,omitzero"`
+	// The secret ID.
+	SecretID *Secret `json:"secretID,omitempty"`
+	// Where the method is mounted, below auth/. Default: approle.
+	Mount string `json:"mount,omitempty"`
+}
+
 const (
 	issuerSeparator = "/issuer/"
 	defaultIssuer   = "default"

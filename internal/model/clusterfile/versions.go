@@ -8,6 +8,20 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
+// Versions pins parts that have versions of their own. With bundles, one of them must have each.
+type Versions struct {
+	// The version of etcd, such as 3.6.17. It never goes back by a minor.
+	Etcd string `json:"etcd,omitempty"`
+	// The version of containerd.
+	Containerd string `json:"containerd,omitempty"`
+	// The version of runc.
+	Runc string `json:"runc,omitempty"`
+	// The version of the CNI plugins.
+	CNIPlugins string `json:"cniPlugins,omitempty"`
+	// The version of CoreDNS.
+	CoreDNS string `json:"coreDNS,omitempty"`
+}
+
 // Pins lists the versions that are given.
 func (v Versions) Pins() []release.Pin {
 	pins := []release.Pin{

@@ -1,6 +1,11 @@
 package clusterfile
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/owned"
+)
 
 // Components holds the settings of each part of Kubernetes. On a node,
 // KubeProxy is always empty, and a worker has only Kubelet.
@@ -46,6 +51,16 @@ type Components struct {
 	// clusterCIDR and clientConnection.kubeconfig.
 	KubeProxy KubeProxy `json:"kubeProxy,omitzero"`
 }
+
+// The keys of Components in the file.
+const (
+	keyEtcd              = "etcd"
+	keyAPIServer         = "apiServer"
+	keyControllerManager = "controllerManager"
+	keyScheduler         = "scheduler"
+	keyKubelet           = "kubelet"
+	keyKubeProxy         = "kubeProxy"
+)
 
 // StaticPod adjusts a control-plane component.
 type StaticPod struct {
@@ -120,6 +135,14 @@ type KubeProxy struct {
 // repeat the flag; none (null in the file) drops Slipway's default.
 type Args map[string][]string
 
+// Last returns the value of a flag that counts, or "".
+func (a Args) Last(name string) string {
+	if values := a[name]; len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return ""
+}
+
 // Mount shows a path of the host to a component.
 type Mount struct {
 	// A name that is unique in the list.
@@ -158,3 +181,24 @@ type File struct {
 
 // Mode is a file's permission bits.
 type Mode uint32
+
+// OwnsPath reports whether a clean, absolute path of a host is one that Slipway
+// manages, lies inside one, or is a folder above one. No files entry may name it.
+func OwnsPath(name string) bool { return owned.Path(name) }
+
+// OwnedKubeletConfig is the part of the KubeletConfiguration that Slipway decides.
+func (c *Cluster) OwnedKubeletConfig() json.RawMessage { return c.ownedKubeletFields().JSON() }
+
+// OwnedSchedulerConfig is the part of the KubeSchedulerConfiguration that Slipway decides.
+func (c *Cluster) OwnedSchedulerConfig() json.RawMessage { return owned.Scheduler().JSON() }
+
+// OwnedKubeProxyConfig is the part of the KubeProxyConfiguration that Slipway decides.
+func (c *Cluster) OwnedKubeProxyConfig() json.RawMessage { return c.ownedKubeProxyFields().JSON() }
+
+func (c *Cluster) ownedKubeletFields() owned.Config {
+	return owned.Kubelet(c.Network.DNSDomain, c.Nameservers())
+}
+
+func (c *Cluster) ownedKubeProxyFields() owned.Config {
+	return owned.KubeProxy(c.Network.KubeProxy, networking.Commas(c.Network.PodCIDRs))
+}
