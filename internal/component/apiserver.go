@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"net"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -132,6 +133,13 @@ func apiNames(c *clusterfile.Cluster) []string {
 		names = append(names, u.Hostname())
 	}
 	return names
+}
+
+// AnswersTo says whether the certificate that a host's API server has now is good for a name.
+func AnswersTo(h *state.Host, name string) bool {
+	cert := h.Credentials[pkiPath("apiserver.crt")]
+	ip, _ := netip.ParseAddr(name) // no certificate has the zero value
+	return slices.Contains(cert.DNSNames, name) || slices.Contains(cert.IPs, ip)
 }
 
 // apiServerFlags are the ones that kubeadm sets too.

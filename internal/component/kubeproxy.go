@@ -34,6 +34,24 @@ func proxyServer(c *clusterfile.Cluster) string {
 	return balancerURL
 }
 
+// ProxyEndpoint returns the name by which the live kube-proxy reaches the API, if the file gives it
+// another server, and otherwise "". It also says whether the file still has the API servers answer to that name.
+func ProxyEndpoint(c *clusterfile.Cluster, live map[state.ObjectRef]json.RawMessage) (name string, staysInFile bool) {
+	var config corev1.ConfigMap
+	if json.Unmarshal(live[state.ObjectRef{Kind: "ConfigMap", Namespace: "kube-system", Name: KubeProxy}], &config) != nil {
+		return "", false
+	}
+	kubeconfig, err := pki.ParseKubeconfig([]byte(config.Data[proxyKubeconfig]))
+	if err != nil || kubeconfig.Cluster.Server == proxyServer(c) {
+		return "", false
+	}
+	server, err := url.Parse(kubeconfig.Cluster.Server)
+	if err != nil {
+		return "", false
+	}
+	return server.Hostname(), slices.Contains(append(apiNames(c), loopback.String()), server.Hostname())
+}
+
 func kubeProxy(a API) Addon {
 	const (
 		dir   = "/var/lib/kube-proxy"

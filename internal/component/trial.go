@@ -2,7 +2,6 @@ package component
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 
 	"github.com/pelletier/go-toml/v2"
@@ -19,13 +18,6 @@ import (
 // with every release that it runs.
 
 const trialConfig = "config.yaml"
-
-// over returns args with the given flags in place of theirs.
-func (f flags) over(args clusterfile.Args) clusterfile.Args {
-	all := maps.Clone(args)
-	maps.Copy(all, f.with(nil))
-	return all
-}
 
 // trial relies on --version being looked at after the flags and feature gates.
 func (p staticPod) trial(name string, image release.Artifact) *agentapi.Trial {

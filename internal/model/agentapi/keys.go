@@ -1,6 +1,8 @@
 package agentapi
 
 import (
+	"time"
+
 	"github.com/slipway-k8s/slipway/internal/model/pki"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -32,4 +34,30 @@ type PodFiles struct {
 	// KeyID is the key that must have signed its tokens. Without one, its CA file must
 	// be the same as the host's.
 	KeyID string `json:"keyID,omitempty"`
+}
+
+// SignRequest asks for one certificate.
+type SignRequest struct {
+	Subject state.Subject `json:"subject"`
+	// Request is in DER form. Only its public key counts.
+	Request  []byte        `json:"request"`
+	Lifetime time.Duration `json:"lifetime"`
+}
+
+// Signed is a certificate and its issuer, both PEM.
+type Signed struct {
+	Cert []byte `json:"cert"`
+	CA   []byte `json:"ca"`
+}
+
+// Issued is a certificate for a key that NewKeys made.
+type Issued struct {
+	Certificate state.Certificate `json:"certificate"`
+	Signed      Signed            `json:"signed"`
+}
+
+// EnrolRequest gives a host its part of the key set, and then its identity.
+type EnrolRequest struct {
+	Identity state.Identity    `json:"identity"`
+	Keys     map[string][]byte `json:"keys"`
 }

@@ -27,3 +27,6 @@ type LogRequest struct {
 	Namespace string `json:"namespace,omitempty"`
 	Container string `json:"container,omitempty"`
 }
+
+// LogLineLimit is the length at which a line of a log is clipped, and ends with "...".
+const LogLineLimit = 600

@@ -106,6 +106,15 @@ var (
 	Destroy = Method[None, []string]{Name: "destroy", Writes: true}
 )
 
+// Methods of the queue, which need the lock.
+var (
+	PutQueue = Method[state.Queue, None]{Name: "put-queue", Writes: true}
+	// Quiesce stops the kubelet and then the given static pods, etcd last. They return with the kubelet.
+	Quiesce = Method[[]string, None]{Name: "quiesce", Writes: true}
+	// Reboot has systemd reboot the host, if it still has the given boot ID.
+	Reboot = Method[string, None]{Name: "reboot", Writes: true}
+)
+
 // ObserveRequest has what the cluster file says about where a host keeps things.
 type ObserveRequest struct {
 	// Runtime is the endpoint of one that the host is to have already.
@@ -181,32 +190,6 @@ type RestartTarget struct {
 type RestartResult struct {
 	// Failure is empty if the new files are in place and healthy.
 	Failure string `json:"failure,omitempty"`
-}
-
-// SignRequest asks for one certificate.
-type SignRequest struct {
-	Subject state.Subject `json:"subject"`
-	// Request is in DER form. Only its public key counts.
-	Request  []byte        `json:"request"`
-	Lifetime time.Duration `json:"lifetime"`
-}
-
-// Signed is a certificate and its issuer, both PEM.
-type Signed struct {
-	Cert []byte `json:"cert"`
-	CA   []byte `json:"ca"`
-}
-
-// Issued is a certificate for a key that NewKeys made.
-type Issued struct {
-	Certificate state.Certificate `json:"certificate"`
-	Signed      Signed            `json:"signed"`
-}
-
-// EnrolRequest gives a host its part of the key set, and then its identity.
-type EnrolRequest struct {
-	Identity state.Identity    `json:"identity"`
-	Keys     map[string][]byte `json:"keys"`
 }
 
 // ClaimRequest has what a host cannot tell about itself.
@@ -313,6 +296,3 @@ type TrialMount struct {
 	Source string `json:"source"`
 	Target string `json:"target"`
 }
-
-// LogLineLimit is the length at which a line of a log is clipped, and ends with "...".
-const LogLineLimit = 600

@@ -68,37 +68,6 @@ func (c Cluster) Clone() Cluster {
 	return c
 }
 
-// Etcd is the membership as a serving member reports it.
-type Etcd struct {
-	Members []EtcdMember `json:"members"`
-	Alarms  []Alarm      `json:"alarms,omitempty"`
-}
-
-// Find returns the member of that name, or else the one at that address that has
-// not started and so has no name yet. A nil Etcd has none.
-func (e *Etcd) Find(m Member) *EtcdMember {
-	if e == nil {
-		return nil
-	}
-	for i, other := range e.Members {
-		started := other.Name != ""
-		if started && other.Name == m.Name || !started && other.Address == m.Address {
-			return &e.Members[i]
-		}
-	}
-	return nil
-}
-
-// EtcdMember is a voter or a learner.
-type EtcdMember struct {
-	Member
-	ID      uint64 `json:"id,string"`
-	Learner bool   `json:"learner"`
-	Leader  bool   `json:"leader"`
-	// Space is measured only for the commands that show or need it.
-	Space
-}
-
 // API is what the Kubernetes API holds.
 type API struct {
 	Nodes map[string]Node

@@ -2,6 +2,9 @@ package state
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"maps"
 	"net/netip"
 	"slices"
@@ -124,6 +127,35 @@ func (h Host) Clone() *Host {
 	return &h
 }
 
+// Share has new facts use another host's copy of what both have, which is most of it.
+// Neither may be edited afterwards, except through Clone.
+func (h *Host) Share(like *Host) {
+	if like == nil {
+		return
+	}
+	h.Files, h.Dirs, h.Edited = shared(h.Files, like.Files), shared(h.Dirs, like.Dirs), shared(h.Edited, like.Edited)
+	h.Binaries, h.Keys, h.Sysctls = shared(h.Binaries, like.Binaries), shared(h.Keys, like.Keys), shared(h.Sysctls, like.Sysctls)
+	h.Images, h.Imported = shared(h.Images, like.Images), shared(h.Imported, like.Imported)
+	if h.CA == like.CA {
+		h.CA = like.CA
+	}
+	if h.Identity != nil && like.Identity != nil {
+		h.Identity.Digests = shared(h.Identity.Digests, like.Identity.Digests)
+	}
+}
+
+func shared[V comparable](own, like map[string]V) map[string]V {
+	if own != nil && like != nil && maps.Equal(own, like) {
+		return like
+	}
+	for key, value := range like {
+		if mine, has := own[key]; has && mine == value {
+			own[key] = value
+		}
+	}
+	return own
+}
+
 // HoldsKeys says that the host has its cluster's whole key set, unchanged. A
 // nil host has not.
 func (h *Host) HoldsKeys() bool {
@@ -163,6 +195,27 @@ type Legacy struct {
 	KubeletDropIns []string `json:"kubeletDropIns,omitempty"`
 }
 
+// Remains is what the files of a host say about it, once it has lost both files of its inventory.
+type Remains struct {
+	// Node is the name in its kubelet's certificate.
+	Node string `json:"node"`
+	// ClusterID is empty on a worker of a cluster that was never restored.
+	ClusterID  string `json:"clusterID,omitempty"`
+	Generation int    `json:"generation,omitempty"`
+	// Members are those with which its etcd began.
+	Members       []Member            `json:"members,omitempty"`
+	KubeletConfig json.RawMessage     `json:"kubeletConfig,omitempty"`
+	KubeletFlags  map[string][]string `json:"kubeletFlags,omitempty"`
+}
+
+// FixedSettings are those that a cluster can never change, as a control plane's own files have them. Ranges are joined by commas.
+type FixedSettings struct {
+	PodCIDRs     string `json:"podCIDRs,omitempty"`
+	ServiceCIDRs string `json:"serviceCIDRs,omitempty"`
+	DNSDomain    string `json:"dnsDomain,omitempty"`
+	EtcdPrefix   string `json:"etcdPrefix,omitempty"`
+}
+
 // Disk is a file system. Its sizes are in bytes.
 type Disk struct {
 	Device uint64 `json:"device"`
@@ -176,6 +229,12 @@ type File struct {
 	Digest string `json:"digest,omitempty"`
 	Mode   uint32 `json:"mode,omitempty"`
 	Link   string `json:"link,omitempty"`
+}
+
+// Digest is the hex SHA-256 by which contents are compared.
+func Digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
 }
 
 // Runner says how a process is kept running and how its health is told.

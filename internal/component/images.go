@@ -8,6 +8,42 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
+// Images names the images that a host is given.
+const Images = "images"
+
+var imagesDefinition = Definition{Name: Images, render: images}
+
+func images(h Host) Component {
+	c := Component{Name: Images, Needs: []string{Containerd}, Staging: true}
+	// A host pulls an image that the file names by itself, unless a bundle carries it.
+	add := func(name, replacement string) {
+		if replacement == "" && h.System.Runtime.TakesImages() {
+			c.Images = append(c.Images, h.needed(name)...)
+		}
+	}
+	if parts := h.Node.Components; h.Node.Role == clusterfile.ControlPlane {
+		add(release.APIServer, parts.APIServer.Image)
+		add(release.ControllerManager, parts.ControllerManager.Image)
+		add(release.Scheduler, parts.Scheduler.Image)
+		add(release.Etcd, parts.Etcd.Image)
+	}
+	if h.Cluster.Network.KubeProxy != networking.None {
+		add(release.KubeProxy, h.Cluster.Components.KubeProxy.Image)
+	}
+	if h.Cluster.DNS.Runs() {
+		add(release.CoreDNS, "")
+	}
+	if !h.System.Runtime.Foreign() || h.Node.Runtime.Endpoint != "" {
+		add(release.Pause, "")
+	}
+	for _, a := range h.carried() {
+		if !slices.ContainsFunc(c.Images, func(own release.Artifact) bool { return own.Ref() == a.Ref() }) {
+			c.Images = append(c.Images, a)
+		}
+	}
+	return c
+}
+
 // ExtraImages is the images that are no part of a release.
 type ExtraImages struct {
 	// Addons are the names of the add-ons' images, which any node may come to run.
