@@ -141,7 +141,9 @@ func (w *world) play(turn *reboot.Turn, prefix string, flags []string) []string 
 	w.store(turn)
 	lines, results := showSteps(prefix, turn.Steps), map[int]error{}
 	for i, step := range turn.Steps {
-		results[i] = nil
+		if results[i] = nil; step.Kind == plan.KindEarlierRestart {
+			w.perform(step)
+		}
 		for _, act := range step.Actions {
 			kind := reflect.TypeOf(act).Name()
 			evict, evicts := act.(action.Evict)

@@ -50,7 +50,9 @@ func (t *Turn) advance(e *state.QueueEntry) {
 	case e.Stage == state.Watching || e.Stage == state.GivenUp:
 		t.watch(e, h)
 	case h.Facts != nil && h.Facts.Restarting != nil:
+		// The run that began it may have been killed before it could set it going.
 		e.Problem = "a restart is at work on it"
+		t.take(h.AwaitRestart(), func(*state.QueueEntry, error) {})
 	case e.Stage == state.Draining && missedTheAPI(t.View):
 		e.Problem = "the API cannot be read"
 	case e.Stage == state.Draining && t.obstacle(e, h) != "":
