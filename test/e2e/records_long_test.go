@@ -39,14 +39,14 @@ func TestLongDamagedRecords(t *testing.T) {
 		}
 		w1.Run("rm", inventoryFile)
 		expectRepair(r, "host.json on cp2", "applied.json on cp2", "history.json on cp2", "swap.json on cp2", "host.json on w1")
-		rig.Equal(r, "the ledger", w1.Read(inventoryFile), inventory)
+		rig.Equal(r, "the inventory", w1.Read(inventoryFile), inventory)
 		r.Contains("the history", cp2.Read(recordsDir+"/history.json"), "the first run")
 	})
 	r.Stage("the whole folder is deleted", func(r *rig.Rig) {
 		r.Host("cp1").Run("rm", "-r", recordsDir)
 		expectRepair(r, "host.json on cp1", "roster.json on cp1")
 	})
-	r.Stage("the ledger's copy is lost too", func(r *rig.Rig) {
+	r.Stage("the inventory's copy is lost too", func(r *rig.Rig) {
 		r.Host("cp1").Run("rm", "-r", recordsDir, inventoryCopy)
 		r.Host("w1").Run("truncate", "--size=0", inventoryFile, inventoryCopy)
 		expectRepair(r, "cp1 is skipped: its record", "w1 is skipped: its record")
@@ -57,11 +57,14 @@ func TestLongDamagedRecords(t *testing.T) {
 		w1.Run("rm", inventoryFile)
 		w1.Write(caCert, r.Host("cp1").Read(pkiDir+"/etcd/ca.crt"))
 		r.Apply().Exits(rig.Failed, "does not have this cluster's CA")
-		rig.Equal(r, "whether it has a ledger", w1.Exists(inventoryFile), false)
+		rig.Equal(r, "whether it has an inventory", w1.Exists(inventoryFile), false)
 		w1.Write(caCert, ca)
 		r.Apply().OK()
 	})
-	r.Stage("rebuilt ledgers clean their hosts", func(r *rig.Rig) {
+	r.Stage("rebuilt inventories clean their hosts, in a removal and a destroy", func(r *rig.Rig) {
+		r.Host("w1").Run("rm", inventoryFile, inventoryCopy)
+		r.Slipway("remove", "w1", "--yes").OK()
+		r.Edit(func(f *rig.File) { f.Delete(r.Host("w1")) })
 		r.Slipway("destroy", r.File().Name, "--yes").Exits(rig.Done)
 		for _, h := range r.Hosts() {
 			left := h.Try("find", "/etc/kubernetes", "/etc/slipway", "/etc/containerd", "/opt", "/var/lib/etcd", "/var/lib/kubelet",

@@ -151,10 +151,9 @@ func proofs(rotator rotate.Rotator) []planner.Rule {
 	}
 }
 
-// operation puts the phases before an apply's own. First the hosts that have lost their inventory get a new one, and
-// then kubeadm's hosts are claimed.
-func (o Options) operation(last planner.Phase) planner.Operation {
-	phases := []planner.Phase{{
+// rebuildBefore returns the phase in which the hosts that have lost their inventory get a new one.
+func rebuildBefore(last planner.Phase) planner.Phase {
+	return planner.Phase{
 		While:          converge.Rebuilding,
 		Notes:          last.Notes,
 		Checks:         []planner.Check{check.OneCluster},
@@ -163,7 +162,13 @@ func (o Options) operation(last planner.Phase) planner.Operation {
 		Warnings:       last.Warnings,
 		Assessments:    last.Assessments,
 		DefersFailures: true,
-	}}
+	}
+}
+
+// operation puts the phases before an apply's own. First the hosts that have lost their inventory get a new one, and
+// then kubeadm's hosts are claimed.
+func (o Options) operation(last planner.Phase) planner.Operation {
+	phases := []planner.Phase{rebuildBefore(last)}
 	if o.Adopt {
 		claims := &adoption.Claims{}
 		phases = append(phases, planner.Phase{
@@ -247,7 +252,7 @@ func ForRestart(r *restart.Request, allow plan.Allow) planner.Operation {
 // ForRemoval takes one node out of the cluster.
 func ForRemoval(node clusterfile.Node, allow plan.Allow) planner.Operation {
 	policy := plan.Policy{Allow: allow, NeedsCluster: true, SkipsUserGate: true}
-	return planner.Operation{Scope: membership.RemovalScope(node), Policy: policy, Phases: []planner.Phase{{
+	removal := planner.Phase{
 		Notes:   []planner.Noter{check.SkippedNodes},
 		Checks:  []planner.Check{check.OneCluster, check.FitHosts, check.SupportedNodeChange, check.Uncorrupted},
 		Remarks: []planner.Noter{check.PendingNotes, check.AlarmNotes, reboot.Notes},
@@ -257,7 +262,8 @@ func ForRemoval(node clusterfile.Node, allow plan.Allow) planner.Operation {
 		},
 		Finally:     []planner.Rule{planner.Require(check.HostsDone), planner.Require(check.ClusterReadable)},
 		Assessments: []planner.Assessment{preflight.AssessPredictedDrains},
-	}}}
+	}
+	return planner.Operation{Scope: membership.RemovalScope(node), Policy: policy, Phases: []planner.Phase{rebuildBefore(removal), removal}}
 }
 
 // ForRelease first makes the hosts do without Slipway, and then lets them go.

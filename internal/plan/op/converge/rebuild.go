@@ -22,8 +22,13 @@ import (
 )
 
 // Rebuilding says that some host of the run needs a new inventory, and can get one.
-func Rebuilding(v *desired.View) bool {
-	return slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool { return h.Wanted && v.CanRebuild(h) })
+func Rebuilding(v *desired.View) bool { return len(toRebuild(v)) > 0 }
+
+// toRebuild has only the node that leaves, if there is one. Without an inventory it could not be cleaned.
+func toRebuild(v *desired.View) []*snapshot.Host {
+	return lists.Filter(v.Hosts, func(h *snapshot.Host) bool {
+		return (h == v.Leaving || h.Wanted && v.Leaving == nil) && v.CanRebuild(h)
+	})
 }
 
 // RebuildInventories renders each such host as if it had its identity back. The host then enters in a new inventory
@@ -31,7 +36,7 @@ func Rebuilding(v *desired.View) bool {
 func RebuildInventories(v *desired.View) plan.Verdict {
 	assumed := v.Observed
 	assumed.Hosts = maps.Clone(assumed.Hosts)
-	hosts := lists.Filter(v.Hosts, func(h *snapshot.Host) bool { return h.Wanted && v.CanRebuild(h) })
+	hosts := toRebuild(v)
 	for _, h := range hosts {
 		facts := h.Unrecorded.Clone()
 		facts.Identity, facts.Remains = new(identityOf(v, h)), nil
