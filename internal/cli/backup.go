@@ -74,7 +74,7 @@ func (o *backupOptions) run(cmd *cobra.Command) error {
 	if err := job.To.Prepare(cmd.Context()); err != nil {
 		return err
 	}
-	session := connect(cmd, cluster, controlPlane(cluster))
+	session := connectToControlPlane(cmd, cluster)
 	defer session.Close()
 	if err := o.lock(session); err != nil {
 		return err

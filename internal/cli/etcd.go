@@ -41,7 +41,7 @@ func newDefragCommand() *cobra.Command {
 			if err := o.checkConsent(cmd); err != nil {
 				return err
 			}
-			session := connect(cmd, cluster, controlPlane(cluster))
+			session := connectToControlPlane(cmd, cluster)
 			defer session.Close()
 			if err := o.lock(session); err != nil {
 				return err

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
 // session is a command's connections to a cluster's hosts.
@@ -28,6 +29,13 @@ type session struct {
 func connect(cmd *cobra.Command, c *clusterfile.Cluster, nodes []clusterfile.Node) *session {
 	dialer := command.NewDialer(cmd)
 	return &session{engine.Connect(cmd.Context(), dialer, c, nodes), cmd, c, dialer}
+}
+
+// connectToControlPlane logs in to the file's control plane, and to the nodes that have yet to leave the cluster's.
+func connectToControlPlane(cmd *cobra.Command, c *clusterfile.Cluster) *session {
+	s := connect(cmd, c, controlPlane(c))
+	s.Add(cmd.Context(), snapshot.VotingWorkers(c, s.ObserveHosts(cmd.Context()))...)
+	return s
 }
 
 // Close ends the connections, and with them the locks.

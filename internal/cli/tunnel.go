@@ -35,7 +35,7 @@ func newTunnelCommand() *cobra.Command {
 				return command.BadUsagef("--port: %w", err)
 			}
 			defer listener.Close()
-			session := connect(cmd, cluster, controlPlane(cluster))
+			session := connectToControlPlane(cmd, cluster)
 			defer session.Close()
 			tunnel, err := session.OpenTunnel(ctx)
 			if err != nil {

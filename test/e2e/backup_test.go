@@ -127,8 +127,11 @@ func testNoSpace(r *rig.Rig) {
 	kube.Run("delete", "configmap", "ballast") // the way out for live data
 	takeBackup(r, r.Path("no-space"), ageKeyPair(r, "no-space.txt"))
 
+	// An edit that cannot be applied while etcd is full must not hide a member.
+	edited := r.Elsewhere()
+	edited.Edit(func(f *rig.File) { f.Node(r.Host("cp3")).Role = "worker" })
 	var order []string
-	for _, e := range r.Slipway("etcd", "defrag", "--yes", "--output=json").Exits(rig.Done).Events() {
+	for _, e := range edited.Slipway("etcd", "defrag", "--yes", "--output=json").Exits(rig.Done).Events() {
 		if e.Component == "etcd" && (e.Kind == "started" || e.Kind == "done") {
 			order = append(order, e.Node)
 		}

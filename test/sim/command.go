@@ -52,6 +52,8 @@ type command struct {
 type errand struct {
 	// contacts says which machines of the file it logs in to. If it is nil, they are those of an apply.
 	contacts func(*machine) bool
+	// votingWorkers says that it then logs in to the file's workers that may still be in the control plane.
+	votingWorkers bool
 	// settle returns the operation, given the run's first observation.
 	settle func(*run) planner.Operation
 	// check holds a run that exits 0 to its word.
@@ -185,7 +187,12 @@ func (r *run) strayed() bool {
 
 // aim observes, and settles the goal against what it finds.
 func (r *run) aim() error {
-	r.observe()
+	if r.observe(); r.errand != nil && r.errand.votingWorkers {
+		for _, node := range snapshot.VotingWorkers(r.goal.Cluster, r.state) {
+			r.connect(r.at(node.IP()))
+		}
+		r.observe()
+	}
 	var operation planner.Operation
 	switch {
 	case r.errand != nil:

@@ -57,9 +57,10 @@ func (e *etcd) grow(size int64) {
 func (w *world) defrag(c *command) error {
 	w.tell("> etcd defrag, outage allowed: %v", c.options.Allow.Outage)
 	c.errand = &errand{
-		contacts: isControlPlane,
-		settle:   func(r *run) planner.Operation { return catalog.ForDefrag(r.options.Allow) },
-		check:    (*run).checkDefragmented,
+		contacts:      isControlPlane,
+		votingWorkers: true,
+		settle:        func(r *run) planner.Operation { return catalog.ForDefrag(r.options.Allow) },
+		check:         (*run).checkDefragmented,
 	}
 	return w.perform(c)
 }

@@ -104,8 +104,9 @@ func (w *world) backUp(c *command) {
 	request := backups.Request{To: "backups/", Keep: pick(w, 0, 1, 2)}
 	w.tell("> backup, keeping %d", request.Keep)
 	c.errand = &errand{
-		contacts: isControlPlane,
-		settle:   func(*run) planner.Operation { return catalog.ForBackup(request) },
+		contacts:      isControlPlane,
+		votingWorkers: true,
+		settle:        func(*run) planner.Operation { return catalog.ForBackup(request) },
 		check: func(*run) {
 			switch n := len(w.backups); {
 			case n == 0 || w.backups[n-1].data.writes != w.api.writes:

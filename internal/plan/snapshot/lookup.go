@@ -94,3 +94,14 @@ func (v *Snapshot) NotInFile(members []string) []string {
 	slices.Sort(names)
 	return slices.Compact(names)
 }
+
+// VotingWorkers returns the nodes that the file lists as workers and that may still be in the control plane, since no apply
+// has changed their role. s is an observation of the file's control plane. If that is blank, any worker may be one.
+func VotingWorkers(c *clusterfile.Cluster, s state.Cluster) []clusterfile.Node {
+	v := snapshotOf(c, s)
+	isBlank := v.Membership == nil && len(v.Reachable) > 0
+	return lists.Filter(c.Nodes, func(n clusterfile.Node) bool {
+		votes := slices.ContainsFunc(v.RecordedMembership().Voters, func(m state.Member) bool { return m.Address == n.IP() })
+		return n.Role == clusterfile.Worker && (votes || isBlank && !n.InMaintenance())
+	})
+}
