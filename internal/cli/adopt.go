@@ -148,21 +148,15 @@ func (s *surveyor) survey(ctx context.Context, name string) (adopted, error) {
 	case h.Kubeadm != nil && h.Kubeadm.Pods[component.APIServer] != nil:
 		return s.describe(ctx, h.Kubeadm, name)
 	}
-	return adopted{}, plan.Refused([]plan.Refusal{{
-		Code:   plan.CodeCannotAdopt,
-		Reason: host + " is no control-plane host of kubeadm's or Slipway's",
-		Remedy: "Name one that runs an API server",
-	}})
+	reason := host + " is no control-plane host of kubeadm's or Slipway's"
+	return adopted{}, plan.Refuse(plan.CodeCannotAdopt, "", reason, "Name one that runs an API server").Err()
 }
 
 const notAdoptable = "this cluster cannot be adopted"
 
 func cannotAdopt(reason string, obstacles ...string) error {
-	return plan.Refused([]plan.Refusal{{
-		Code:   plan.CodeCannotAdopt,
-		Reason: reason + "\n  " + strings.Join(obstacles, "\n  "),
-		Remedy: "Nothing was written",
-	}})
+	reason += "\n  " + strings.Join(obstacles, "\n  ")
+	return plan.Refuse(plan.CodeCannotAdopt, "", reason, "Nothing was written").Err()
 }
 
 func (s *surveyor) describe(ctx context.Context, k *state.Kubeadm, name string) (found adopted, err error) {

@@ -125,7 +125,7 @@ func (o *rotateOptions) choose(session *session, goal plan.Goal) (*planner.Opera
 	const choices = "To restart them and go on, repeat the command with --pods restart. To go on as they are: --pods keep"
 	if o.yes {
 		reason := "the rotation waits, since " + text.String()
-		return nil, plan.Refused([]plan.Refusal{{Code: plan.CodePodsNeedRestart, Reason: reason, Remedy: choices}})
+		return nil, plan.Refuse(plan.CodePodsNeedRestart, "", reason, choices).Err()
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "Before the old key goes:", ui.Clean(text.String()))
 	if command.Confirm(cmd, "Restart them?") == nil {
@@ -133,7 +133,7 @@ func (o *rotateOptions) choose(session *session, goal plan.Goal) (*planner.Opera
 	}
 	if command.Confirm(cmd, "Go on without restarting them?") != nil {
 		const reason = "the rotation waits, and both keys stay valid"
-		return nil, plan.Refused([]plan.Refusal{{Code: plan.CodePodsNeedRestart, Reason: reason, Remedy: choices}})
+		return nil, plan.Refuse(plan.CodePodsNeedRestart, "", reason, choices).Err()
 	}
 	return with(rotate.KeepPods), nil
 }

@@ -77,7 +77,7 @@ func (l *lockFile) refusal(item, got, want string) plan.Refusal {
 // explain turns the mismatch with a digest that came from the lock file into a refusal.
 func (l *lockFile) explain(err error) error {
 	if m, ok := errors.AsType[mismatch](err); ok {
-		return plan.Refused([]plan.Refusal{l.refusal(m.want.Item()+" at "+m.source, m.got, m.want.Digest)})
+		return l.refusal(m.want.Item()+" at "+m.source, m.got, m.want.Digest).Err()
 	}
 	return err
 }

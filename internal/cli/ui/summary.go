@@ -8,6 +8,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/summary"
 )
@@ -99,7 +100,7 @@ func changedLines(diffs []plan.Diff) []string {
 	}
 	var lines []string
 	for _, d := range shareDiffs(bare) {
-		place := " on " + hostsText(summary.Hosts{Names: distinct(d.nodes)})
+		place := " on " + hostsText(summary.Hosts{Names: lists.Distinct(d.nodes)})
 		lines = append(lines, wrap("  ", "  ", d.path+strings.TrimSuffix(place, " on cluster"))...)
 		for line := range strings.Lines(d.unified) {
 			text := strings.ReplaceAll(Clean(strings.TrimSuffix(line, "\n")), "\t", " ")
@@ -110,16 +111,6 @@ func changedLines(diffs []plan.Diff) []string {
 		lines = slices.Insert(lines, 0, "")
 	}
 	return lines
-}
-
-// distinct drops repeats, and keeps the order.
-func distinct(names []string) []string {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		repeats := seen[name]
-		seen[name] = true
-		return repeats
-	})
 }
 
 // Paragraph breaks a text into lines that fit the screen.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
 
@@ -81,7 +82,7 @@ func others(notes []plan.Note) string {
 	case slices.Contains(nodes, ""):
 		return more
 	case len(groupNotes(notes, withoutNode)) > 1:
-		return more + ", on " + listText(distinct(nodes))
+		return more + ", on " + listText(lists.Distinct(nodes))
 	}
-	return "Likewise for " + listText(distinct(nodes))
+	return "Likewise for " + listText(lists.Distinct(nodes))
 }
