@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package agent observes one host and acts on it. It holds no policy, since the CLI decides
 // what a host should have.
 //

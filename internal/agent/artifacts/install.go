@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package artifacts puts binaries and images on the host, from an upload or a download, and prunes them. Each is
 // checked against its digest.
 package artifacts

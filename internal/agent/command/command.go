@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package command runs other programs on the host.
 package command
 

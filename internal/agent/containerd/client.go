@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package containerd is the agent's client for the container runtime: its pods, containers and images.
 package containerd
 

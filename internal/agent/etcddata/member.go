@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package etcddata manages the data of the host's etcd member: snapshots, backups, restores and resets.
 package etcddata
 

@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package hostfs reads and changes the host's files so that a kill or a power loss leaves each file whole. It
 // knows nothing of which files are Slipway's: package inventory does.
 //

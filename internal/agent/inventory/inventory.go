@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package inventory keeps the host's account of what Slipway has put on it, and the cluster's records beside that.
 //
 // Every file, key and certificate is entered in the Inventory before it is written, so whatever is installed can

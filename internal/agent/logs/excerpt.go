@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package logs reads the logs of units and containers, either as a stream or as an excerpt short enough for an
 // error.
 package logs

@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package process starts, stops, checks and restarts the host's units and static pods.
 //
 // A Supervisor acts on single processes. A Restarter replaces the files of running processes as a transaction:

@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package selinux labels files. It does nothing on a host where SELinux is off.
 package selinux
 

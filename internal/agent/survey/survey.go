@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package survey reports the facts of a host that do not depend on what Slipway has installed: its system, disks,
 // ports and boot.
 package survey

@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package systemd starts, stops and inspects the host's units, and finds the drop-ins that change them.
 package systemd
 

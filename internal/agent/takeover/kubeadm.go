@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package takeover builds an inventory from an installation that is already on the host. That is either kubeadm's,
 // or Slipway's own after the host has lost its inventory. Both have the same paths.
 package takeover

@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package trial runs a program once with new settings, away from the network and the cluster, to learn whether it
 // accepts them.
 package trial
