@@ -55,7 +55,7 @@ func (s *Session) Issuers(ctx context.Context) (map[state.CA]plan.Issuer, error)
 		issuers[ca], pems[ca] = plan.Issuer{Ref: ref, Digest: state.Digest(cert)}, cert
 	}
 	if err := certs.CheckIssuers(pems); err != nil {
-		return nil, plan.Refused([]plan.Refusal{{Code: plan.CodeKeyConflict, Reason: err.Error(), Remedy: "Name another issuer under pki"}})
+		return nil, plan.Refusal{Code: plan.CodeKeyConflict, Reason: err.Error(), Remedy: "Name another issuer under pki"}.Err()
 	}
 	return issuers, nil
 }

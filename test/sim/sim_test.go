@@ -36,6 +36,7 @@ func play(t *testing.T, first, count uint64) {
 	t.Helper()
 	// Stories make much garbage, and keep little but renderings. More of those would cost the collector more time than they save.
 	defer debug.SetGCPercent(debug.SetGCPercent(600))
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(4 << 30))
 	renderings := NewRenderings(6000)
 	var taken atomic.Uint64
 	var failed atomic.Int64

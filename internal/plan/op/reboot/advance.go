@@ -70,10 +70,11 @@ func (t *Turn) advance(e *state.QueueEntry) {
 // retreat undoes what an entry has done to a node that has not rebooted.
 func (t *Turn) retreat(e state.QueueEntry) {
 	step := plan.Step{Node: e.Node, Kind: plan.Kind(e.Kind), Reason: "put it back to work", Impact: plan.None}
+	failed := func(err error) { t.Failure = errors.Join(t.Failure, err) }
 	h := t.HostNamed(e.Node)
 	if h != nil && h.Facts != nil && h.Facts.Restarting != nil && t.Node(h).CordonedBySlipway {
 		// The restart may be the one that the node was drained for.
-		t.Failure = errors.Join(t.Failure, fmt.Errorf("a restart is at work on %s, so it stays cordoned: slipway apply lifts that", e.Node))
+		failed(fmt.Errorf("a restart is at work on %s, so it stays cordoned: slipway apply lifts that", e.Node))
 		return
 	}
 	sameBoot := h != nil && h.Facts != nil && h.Facts.BootID == e.BootID
@@ -83,10 +84,10 @@ func (t *Turn) retreat(e state.QueueEntry) {
 	if api := t.Observed.API.Get(); api != nil && api.Nodes[e.Node].CordonedBySlipway || api == nil && step.Actions != nil {
 		step.Actions = append(step.Actions, action.Uncordon{Node: e.Node})
 	} else if api == nil && e.Stage != state.Queued {
-		t.Failure = fmt.Errorf("the API cannot be read, so %s may still be cordoned: slipway apply lifts that", e.Node)
+		failed(fmt.Errorf("the API cannot be read, so %s may still be cordoned: slipway apply lifts that", e.Node))
 	}
 	if step.Actions != nil {
-		t.Steps, t.after = append(t.Steps, step), append(t.after, func(err error) { t.Failure = errors.Join(t.Failure, err) })
+		t.Steps, t.after = append(t.Steps, step), append(t.after, failed)
 	}
 }
 
