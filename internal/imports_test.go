@@ -47,7 +47,7 @@ var layers = []layer{
 	{"model", pureBase, true},
 	{"migrate/kubeadm", nil, true},
 	{"component", with(pureBase, "component/apiobject", "component/encode", "component/kubeletconf", "migrate/kubeadm"), true},
-	{"migrate", with(pureBase, "component", "migrate/kubeadm"), true},
+	{"migrate", with(pureBase, "component", "migrate/ansible", "migrate/kubeadm"), true},
 
 	{"plan/action", with(pureBase, "component", "component/apiobject"), true},
 	{"plan", planBase, true},

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/migrate/ansible"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -35,7 +36,7 @@ func whyUnusable(values ...*value) (reason string) {
 			switch {
 			case v.isSecret():
 				reason = reasonSecret
-			case reason == "" && v.ansible && isTemplate(v.key+v.text()):
+			case reason == "" && v.ansible && ansible.IsTemplate(v.key+v.text()):
 				reason = "it is a template, which only Ansible can fill in"
 			}
 		})

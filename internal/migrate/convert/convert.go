@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/migrate/ansible"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
@@ -124,10 +125,10 @@ func readInput(in Input) ([]*value, error) {
 	if err != nil {
 		return nil, unreadable(in.File, err)
 	}
-	if isVault(text) {
+	if ansible.IsVault(text) {
 		return nil, Errors{{File: in.File, Reason: `it is encrypted; import a copy from "ansible-vault decrypt --output"`}}
 	}
-	if iniSign.Match(text) {
+	if ansible.IsINI(text) {
 		inventory, err := readINI(in.File, string(text))
 		return []*value{inventory}, err
 	}

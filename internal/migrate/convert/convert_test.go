@@ -16,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/slipway-k8s/slipway/internal/migrate/ansible"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
@@ -32,7 +33,7 @@ func eachSample(t *testing.T, test func(t *testing.T, folder string, in Input)) 
 
 // eachYAMLSample is eachSample for the inputs that eachEdit can edit.
 func eachYAMLSample(t *testing.T, test func(t *testing.T, folder string, in Input)) {
-	eachSampleThat(t, func(text string) bool { return !iniSign.MatchString(text) }, test)
+	eachSampleThat(t, func(text string) bool { return !ansible.IsINI([]byte(text)) }, test)
 }
 
 func eachSampleThat(t *testing.T, fits func(text string) bool, test func(t *testing.T, folder string, in Input)) {
@@ -148,7 +149,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			t.Fatal(err)
 		}
 		forms := map[string]string{"CRLF": crlf, "BOM": "\ufeff" + string(in.Data), "UTF-16": utf16}
-		if !iniSign.MatchString(crlf) {
+		if !ansible.IsINI([]byte(crlf)) {
 			forms["CR"] = strings.ReplaceAll(crlf, "\n", "") // Only YAML has this line end.
 		}
 		for name, text := range forms {

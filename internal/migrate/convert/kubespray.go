@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/migrate/ansible"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
@@ -53,11 +54,11 @@ func readKubespray(c *conversion, documents []*value) error {
 		if h.isNode() {
 			members = append(members, h)
 		}
-		if h.in("etcd") != h.in(controlPlaneGroups...) {
+		if h.In("etcd") != h.In(controlPlaneGroups...) {
 			c.notef("The etcd group differs from the control plane. Slipway runs etcd on every control-plane node, and only there.")
 		}
 	}
-	firstControlPlane := slices.IndexFunc(members, func(h *host) bool { return h.in(controlPlaneGroups...) })
+	firstControlPlane := slices.IndexFunc(members, func(h *host) bool { return h.In(controlPlaneGroups...) })
 	switch {
 	case firstControlPlane < 0:
 		return documents[0].errorf("no host is in the group kube_control_plane or kube-master")
@@ -79,19 +80,19 @@ func readKubespray(c *conversion, documents []*value) error {
 		c.kubesprayNode(h, inv.hostNamed["bastion"])
 	}
 	for i, h := range members {
-		c.setSchedulable(c.nodes[i], h.in(workerGroups...))
+		c.setSchedulable(c.nodes[i], h.In(workerGroups...))
 	}
 	return nil
 }
 
-func (h *host) isNode() bool { return h.in(controlPlaneGroups...) || h.in(workerGroups...) }
+func (h *host) isNode() bool { return h.In(controlPlaneGroups...) || h.In(workerGroups...) }
 
 // joinKubesprayGroups adds a host to the groups that kubespray derives from others.
 func (inv *inventory) joinKubesprayGroups(h *host) {
 	for _, names := range [][]string{controlPlaneGroups, workerGroups, reflectorGroups} {
-		if h.in(names...) {
-			h.join(inv.group(names[0]), nil)
-			h.join(inv.group("k8s_cluster"), nil)
+		if h.In(names...) {
+			h.Join(inv.Group(names[0]))
+			h.Join(inv.Group("k8s_cluster"))
 		}
 	}
 }
@@ -99,7 +100,7 @@ func (inv *inventory) joinKubesprayGroups(h *host) {
 // explain gives the reason for all that the input has about a host. An entry
 // without variables is listed even if its range has other hosts that are carried over.
 func (h *host) explain(reason string) {
-	for _, v := range slices.Concat(h.inline, h.files) {
+	for _, v := range h.values.of(slices.Concat(h.Inline, h.Files)) {
 		v.explain(reason)
 		if strings.Contains(v.key, "[") {
 			v.refuse("not every host of the range is in kube_control_plane or kube_node")
@@ -112,7 +113,7 @@ func (c *conversion) kubesprayCluster(vars variables) {
 	c.version(vars.get("kube_version"), vars.get("kube_version").text())
 	c.ranges(vars.get("kube_pods_subnet"), "10.233.64.0/18", vars.get("kube_service_addresses"), "10.233.0.0/18")
 	c.dnsDomain(vars.get("dns_domain", "cluster_name"))
-	if domain := vars["dns_domain"]; vars["cluster_name"] == nil && reference.ReplaceAllString(domain.text(), "$1") == "cluster_name" {
+	if domain := vars["dns_domain"]; vars["cluster_name"] == nil && ansible.Reference.ReplaceAllString(domain.text(), "$1") == "cluster_name" {
 		domain.refusals, domain.carried = nil, true // both are the default
 	}
 	c.noteNetwork("kubespray's, which is Calico by default", "kubespray's default, ipvs")
@@ -136,7 +137,7 @@ func (c *conversion) kubesprayNode(h, bastion *host) {
 		vars[name].explain(reason)
 	}
 	role := clusterfile.Worker
-	if h.in(controlPlaneGroups...) {
+	if h.In(controlPlaneGroups...) {
 		role = clusterfile.ControlPlane
 	}
 	l := vars.login()
@@ -158,9 +159,9 @@ func (c *conversion) kubesprayNode(h, bastion *host) {
 	}
 	for _, m := range h.mentions {
 		switch {
-		case slices.Contains(reflectorGroups, m.group.name):
+		case slices.Contains(reflectorGroups, m.group.Name):
 			m.explain(reasonCNI)
-		case m.group.name == "etcd" && role == clusterfile.Worker && len(m.children) == 0:
+		case m.group.Name == "etcd" && role == clusterfile.Worker && len(m.children) == 0:
 			m.refuse("Slipway runs etcd only on control-plane nodes")
 		default:
 			m.consumeEmpty()
