@@ -7,6 +7,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
@@ -161,6 +162,10 @@ func (v *View) dormantPods(h *snapshot.Host) []action.Healthy {
 
 // Withheld says why nobody but a person may roll the applied spec out, or "".
 func (v *View) Withheld() string {
+	hasMoved := func(m state.Member) bool {
+		h := v.HostOf(m)
+		return h != nil && h.IP() != m.Address
+	}
 	switch {
 	case v.Applied.Halted != "":
 		return "the last rollout was halted"
@@ -174,6 +179,8 @@ func (v *View) Withheld() string {
 		return "a rotation is not finished"
 	case versions.AimOf(v.Upgrade).Kubernetes != v.Applied.Kubernetes || !v.AtRest():
 		return "a change of versions is not finished"
+	case slices.ContainsFunc(v.Voters(), hasMoved):
+		return "the move of an etcd member to another address is not finished"
 	}
 	return ""
 }
