@@ -182,7 +182,7 @@ var described = map[string]func(*site){
 		s.hosts["cp1"].AuditPolicy = json.RawMessage(`{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "Request"}]}`)
 		s.hosts["cp1"].OtherPods = []string{"/etc/kubernetes/manifests/vip.yaml"}
 		s.configureKubelets(all, `{maxPods: 200, syncFrequency: 0s, goneSinceLong: 0s, serverTLSBootstrap: true, logging: {verbosity: 0}}`)
-		s.configureKubelets("w1", `{cpuManagerPolicy: static, inventedField: 3}`)
+		s.configureKubelets("w1", `{cpuManagerPolicy: static, reservedSystemCPUs: "0", inventedField: 3}`)
 		s.hosts["w1"].KubeletFlags = map[string][]string{"node-labels": {"a=b"}, "pod-infra-container-image": {"pause"}, "cgroup-driver": {"systemd"}}
 		s.api.Nodes[2].Labels = map[string]string{"disk": "ssd", corev1.LabelTopologyZone: "b", "csi.example/id": "1", "node-role.kubernetes.io/gpu": ""}
 		s.api.Nodes[2].Spec.Taints = []corev1.Taint{{Key: "gpu", Effect: "NoSchedule"}, {Key: corev1.TaintNodeNotReady, Effect: "NoExecute"}}

@@ -3,7 +3,9 @@ package upstream
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +13,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
+	cliflag "k8s.io/component-base/cli/flag"
 	kubeletapis "k8s.io/kubelet/pkg/apis"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
@@ -27,6 +30,11 @@ var (
 	imageGCHigh        = kubeletSetting{field: "imageGCHighThresholdPercent", flag: "image-gc-high-threshold"}
 	imageGCLow         = kubeletSetting{field: "imageGCLowThresholdPercent", flag: "image-gc-low-threshold"}
 	maxParallelPulls   = kubeletSetting{field: "maxParallelImagePulls"}
+	systemReserved     = kubeletSetting{"systemReserved", "system-reserved", true, "="}
+	kubeReserved       = kubeletSetting{"kubeReserved", "kube-reserved", true, "="}
+	reservedCPUs       = kubeletSetting{field: "reservedSystemCPUs", flag: "reserved-cpus"}
+	cpuPolicy          = kubeletSetting{field: "cpuManagerPolicy", flag: "cpu-manager-policy"}
+	memoryPolicy       = kubeletSetting{field: "memoryManagerPolicy", flag: "memory-manager-policy"}
 )
 
 // kubeletRules has the check for each value of a setting.
@@ -34,8 +42,9 @@ var kubeletRules = []struct {
 	kubeletSetting
 	check func(kubeletValue)
 }{
-	{kubeletSetting{"systemReserved", "system-reserved", true, "="}, checkReservation},
-	{kubeletSetting{"kubeReserved", "kube-reserved", true, "="}, checkReservation},
+	{systemReserved, checkReservation},
+	{kubeReserved, checkReservation},
+	{reservedCPUs, checkCPUList},
 	{kubeletSetting{"evictionHard", "eviction-hard", true, "<"}, checkThreshold},
 	{evictionSoft, checkThreshold},
 	{evictionSoftGrace, checkGracePeriod},
@@ -47,14 +56,16 @@ var kubeletRules = []struct {
 		enforceAllocatable,
 		oneOf("pods", "system-reserved", "system-reserved-compressible", "kube-reserved", "kube-reserved-compressible", "none"),
 	},
-	{kubeletSetting{field: "cpuManagerPolicy", flag: "cpu-manager-policy"}, oneOf("none", "static")},
-	{kubeletSetting{field: "memoryManagerPolicy", flag: "memory-manager-policy"}, oneOf("None", "Static")},
+	{cpuPolicy, oneOf("none", "static")},
+	{memoryPolicy, oneOf("None", "Static")},
 	{
 		kubeletSetting{field: "topologyManagerPolicy", flag: "topology-manager-policy"},
 		oneOf("none", "best-effort", "restricted", "single-numa-node"),
 	},
 	{kubeletSetting{field: "topologyManagerScope", flag: "topology-manager-scope"}, oneOf("container", "pod")},
 	{kubeletSetting{field: "hairpinMode", flag: "hairpin-mode"}, oneOf("promiscuous-bridge", "hairpin-veth", "none")},
+	{kubeletSetting{field: "tlsMinVersion", flag: "tls-min-version"}, oneOf(cliflag.TLSPossibleVersions()...)},
+	{kubeletSetting{field: "tlsCipherSuites", flag: "tls-cipher-suites", list: true}, oneOf(cliflag.TLSCipherPossibleValues()...)},
 
 	{imageGCHigh, between(0, 100)},
 	{imageGCLow, between(0, 100)},
@@ -156,6 +167,15 @@ func checkReservation(v kubeletValue) {
 	}
 }
 
+// cpuList is the syntax alone. Upstream's parser would build the set, however large.
+var cpuList = regexp.MustCompile(`^(\d+(-\d+)?(,\d+(-\d+)?)*)?$`)
+
+func checkCPUList(v kubeletValue) {
+	if !cpuList.MatchString(v.text) {
+		v.at.Fail("%s is not a list of CPUs such as 0-1,4", yamltree.Quote(v.text))
+	}
+}
+
 var evictionSignals = []string{
 	"memory.available", "allocatableMemory.available", "pid.available",
 	"nodefs.available", "nodefs.inodesFree", "imagefs.available", "imagefs.inodesFree", "containerfs.available", "containerfs.inodesFree",
@@ -227,6 +247,20 @@ func (k kubeletSettings) checkCombinations() {
 	k.checkEnforcedCgroups()
 	k.checkShutdown()
 	k.checkParallelPulls()
+	k.checkStaticPolicies()
+}
+
+// checkStaticPolicies wants something kept back for the system, where pods get CPUs or memory to themselves.
+func (k kubeletSettings) checkStaticPolicies() {
+	reservesCPU := func(v kubeletValue) bool { return v.key == "cpu" && v.text != "0" }
+	hasCPU := k.single(reservedCPUs).text != "" || slices.ContainsFunc(append(k.values(kubeReserved), k.values(systemReserved)...), reservesCPU)
+	if policy := k.single(cpuPolicy); policy.text == "static" && !hasCPU {
+		policy.at.Fail("the static policy needs reservedSystemCPUs, or cpu in kubeReserved or systemReserved")
+	}
+	reservedMemory := kubeletSetting{field: "reservedMemory", flag: "reserved-memory", list: true}
+	if policy := k.single(memoryPolicy); policy.text == "Static" && len(k.values(reservedMemory)) == 0 {
+		policy.at.Fail("the Static policy needs reservedMemory")
+	}
 }
 
 func (k kubeletSettings) checkSoftEvictions() {
@@ -261,6 +295,11 @@ func (k kubeletSettings) checkEnforcedCgroups() {
 		cgroup, needed := enforcedCgroups[strings.TrimSuffix(v.text, "-compressible")]
 		if needed && k.single(cgroup).text == "" {
 			v.at.Fail("enforcing %s needs %s", v.text, cgroup.field)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(enforcedCgroups)) {
+		if cpus, cgroup := k.single(reservedCPUs), enforcedCgroups[name]; cpus.text != "" && k.single(cgroup).text != "" {
+			cpus.at.Fail("cannot be used together with %s", cgroup.field)
 		}
 	}
 }
