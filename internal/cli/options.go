@@ -30,6 +30,9 @@ func (o *changeOptions) add(cmd *cobra.Command) {
 
 // checkConsent fails, before anything is contacted, if nobody could be asked.
 func (o *changeOptions) checkConsent(cmd *cobra.Command) error {
+	if o.File == command.Stdin && !o.yes {
+		return command.BadUsagef("standard input has the cluster file, so no answer can be read from it: pass --yes")
+	}
 	if _, ok := command.Terminal(cmd.InOrStdin()); !ok && !o.yes {
 		return command.BadUsagef("there is no terminal to ask on: pass --yes")
 	}

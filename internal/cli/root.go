@@ -48,7 +48,8 @@ func newRootCommand() *cobra.Command {
 		root.AddCommand(commands...)
 	}
 	group("file", "Describe a cluster",
-		local.NewInitCommand(), local.NewImportCommand(), newAdoptCommand(), local.NewValidateCommand(), newCheckCommand())
+		local.NewInitCommand(), local.NewImportCommand(), newAdoptCommand(), local.NewValidateCommand(),
+		local.NewConfigCommand(), newCheckCommand())
 	group("change", "Install and change it", newPlanCommand(), newApplyCommand(), newRemoveCommand())
 	group("access", "Connect to it", newKubeconfigCommand(), newTunnelCommand(), newSSHCommand())
 	group("inspect", "Find out what is wrong",

@@ -43,6 +43,9 @@ func newSSHCommand() *cobra.Command {
 			if line == "" && len(args) > 1 {
 				return command.BadUsagef("the command is empty; leave it out for a shell")
 			}
+			if line == "" && o.File == command.Stdin {
+				return command.BadUsagef("standard input has the cluster file, so a shell would get no input: put a command after --")
+			}
 			cluster, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForLogin)
 			if err != nil {
 				return err

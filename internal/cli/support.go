@@ -14,7 +14,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/support"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
-	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
@@ -42,7 +41,7 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 	if o.tail < -1 {
 		return command.BadUsagef("--tail is a number of lines, or -1 for all")
 	}
-	cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
+	cluster, view, err := command.LoadWithView(cmd.Context(), o.File, toCompare)
 	if err != nil {
 		return err
 	}
@@ -53,7 +52,7 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 	} else if err != nil {
 		return command.BadUsage(err)
 	}
-	manifest, err := o.collect(cmd, cluster, file)
+	manifest, err := o.collect(cmd, cluster, view, file)
 	if err = cmp.Or(err, file.Close()); err != nil {
 		return errors.Join(err, os.Remove(to))
 	}
@@ -75,8 +74,10 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 	return err
 }
 
-func (o *supportOptions) collect(cmd *cobra.Command, cluster *clusterfile.Cluster, file *os.File) (support.Manifest, error) {
-	text, err := userfile.Read(o.File, userfile.Config)
+func (o *supportOptions) collect(
+	cmd *cobra.Command, cluster *clusterfile.Cluster, view clusterfile.View, file *os.File,
+) (support.Manifest, error) {
+	text, err := view.YAML()
 	if err != nil {
 		return support.Manifest{}, err
 	}

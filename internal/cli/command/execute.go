@@ -23,7 +23,7 @@ func Execute(ctx context.Context, root *cobra.Command, args []string, stdin io.R
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.InitDefaultCompletionCmd(args...)
-	ctx, out := newOutput(ctx, stdout, stderr)
+	ctx, out := newOutput(context.WithValue(ctx, stdinKey{}, stdin), stdout, stderr)
 	started := false
 	prepare(root, func(cmd *cobra.Command) {
 		started = true

@@ -18,7 +18,7 @@ type Options struct {
 
 // AddFile gives a command --file.
 func (o *Options) AddFile(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&o.File, "file", "f", "cluster.yaml", "the cluster file")
+	cmd.Flags().StringVarP(&o.File, "file", "f", "cluster.yaml", "the cluster file, or - for standard input")
 }
 
 // AddOutput gives a command --output.

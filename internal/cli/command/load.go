@@ -1,9 +1,11 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,32 +20,69 @@ import (
 // secrets of the given uses must exist. From then on the command's output is masked for all that were read.
 // Every error is one of usage.
 func LoadCluster(ctx context.Context, path string, uses clusterfile.Use) (*clusterfile.Cluster, error) {
-	data, err := userfile.Read(path, userfile.Config)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, BadUsagef("%s does not exist; name the cluster file with -f, or write one with slipway init", path)
-	} else if err != nil {
-		return nil, BadUsage(err)
-	}
-	dir, err := filepath.Abs(filepath.Dir(path))
-	if err != nil {
-		return nil, BadUsage(err)
-	}
-	cluster, err := clusterfile.Parse(data)
-	if err == nil {
-		err = cluster.Resolve(dir, Sources(uses))
-	}
+	cluster, _, err := LoadWithView(ctx, path, uses)
+	return cluster, err
+}
+
+// LoadWithView is LoadCluster, and also returns the file with all that it includes.
+func LoadWithView(ctx context.Context, path string, uses clusterfile.Use) (*clusterfile.Cluster, clusterfile.View, error) {
+	cluster, view, err := load(ctx, path, uses)
 	if problems, ok := errors.AsType[clusterfile.Problems](err); ok {
-		return nil, BadUsage(fileProblems{path, problems})
-	} else if err != nil {
-		return nil, BadUsage(err)
+		err = fileProblems{FileName(path), problems}
+	}
+	if err != nil {
+		return nil, view, BadUsage(err)
+	}
+	SecretsOf(ctx).Add(cluster.SecretValues()...)
+	return cluster, view, nil
+}
+
+func load(ctx context.Context, path string, uses clusterfile.Use) (cluster *clusterfile.Cluster, view clusterfile.View, err error) {
+	data, err := readClusterFile(ctx, path)
+	if err != nil {
+		return nil, view, err
+	}
+	at := clusterfile.Location{Path: path, Sources: Sources(uses)}
+	if at.Dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
+		return nil, view, err
+	}
+	if cluster, view, err = clusterfile.Load(data, at); err != nil {
+		return nil, view, err
+	}
+	if err := cluster.Resolve(at.Dir, at.Sources); err != nil {
+		return nil, view, err
 	}
 	if b := cluster.Backup; b.To != "" {
 		if _, err := backup.ParseRecipients(b.Recipients); err != nil {
-			return nil, BadUsage(fileProblems{path, clusterfile.Problems{{Path: "backup.recipients", Message: err.Error()}}})
+			return nil, view, clusterfile.Problems{{Path: "backup.recipients", Message: err.Error()}}
 		}
 	}
-	SecretsOf(ctx).Add(cluster.SecretValues()...)
-	return cluster, nil
+	return cluster, view, nil
+}
+
+// Stdin is the value of --file that stands for standard input. The file's paths then start at the working folder.
+const Stdin = "-"
+
+// stdinKey holds the command's standard input in the context.
+type stdinKey struct{}
+
+// FileName is what messages call the cluster file.
+func FileName(path string) string {
+	if path == Stdin {
+		return "standard input"
+	}
+	return path
+}
+
+func readClusterFile(ctx context.Context, path string) ([]byte, error) {
+	if stdin, ok := ctx.Value(stdinKey{}).(io.Reader); ok && path == Stdin {
+		return userfile.ReadFrom(stdin, FileName(path), userfile.Config)
+	}
+	data, err := userfile.Read(path, userfile.Config)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s does not exist; name the cluster file with -f, or write one with slipway init", path)
+	}
+	return data, err
 }
 
 // Sources returns this machine's environment and files, as a cluster file refers to them. Only the secrets
@@ -68,11 +107,8 @@ func (e fileProblems) Error() string {
 		lines = append(lines, fmt.Sprintf("%s has %d problems", e.file, len(e.problems)))
 	}
 	for _, p := range e.problems {
-		if p.Line == 0 {
-			lines = append(lines, p.Text())
-		} else {
-			lines = append(lines, e.file+":"+p.String())
-		}
+		p.File = cmp.Or(p.File, e.file)
+		lines = append(lines, p.String())
 	}
 	return strings.Join(lines, "\n")
 }

@@ -49,7 +49,7 @@ known hosts are not opened, and no host is contacted.`,
 				return err
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid: cluster %s, Kubernetes %s, %d control-plane and %d worker nodes\n",
-				v.File, v.Name, v.Kubernetes, v.ControlPlanes, v.Workers)
+				command.FileName(v.File), v.Name, v.Kubernetes, v.ControlPlanes, v.Workers)
 			return err
 		},
 	})

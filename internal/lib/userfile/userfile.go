@@ -31,13 +31,18 @@ func Read(path string, limit Limit) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
+	return ReadFrom(file, path, limit)
+}
+
+// ReadFrom is Read for a stream, which errors call by the name.
+func ReadFrom(stream io.Reader, name string, limit Limit) ([]byte, error) {
 	most := int64(limit) << 20
-	data, err := io.ReadAll(io.LimitReader(file, most+1))
+	data, err := io.ReadAll(io.LimitReader(stream, most+1))
 	if err != nil {
 		return nil, err
 	}
 	if int64(len(data)) > most {
-		return nil, fmt.Errorf("%s is larger than %d MiB", path, limit)
+		return nil, fmt.Errorf("%s is larger than %d MiB", name, limit)
 	}
 	return data, nil
 }

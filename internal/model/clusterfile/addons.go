@@ -27,14 +27,14 @@ type Addon struct {
 	Namespace string `json:"namespace,omitempty"`
 	// A local YAML or JSON file, or a folder of them, which is read at every depth in the order of the names. The
 	// limits on nesting and aliases are those of the cluster file. Give exactly one of manifests, kustomize and chart.
-	Manifests string `json:"manifests,omitempty"`
+	Manifests string `json:"manifests,omitempty" local:"true"`
 	// A local folder with a kustomization. It may name only local files. Plugins and helmCharts are off.
-	Kustomize string `json:"kustomize,omitempty"`
+	Kustomize string `json:"kustomize,omitempty" local:"true"`
 	// A Helm chart: a local folder or archive, oci://REPOSITORY/NAME:VERSION, or its repository, name and version.
-	Chart Chart `json:"chart,omitzero"`
+	Chart Chart `json:"chart,omitzero" local:"true"`
 	// The chart's values: in place, or the path of a local file. Hosts keep them in the applied spec, so put no secret
 	// here.
-	Values Values `json:"values,omitzero"`
+	Values Values `json:"values,omitzero" local:"true"`
 	// More values, which are secret, by their keys joined with dots. Whatever the chart makes from them is masked in
 	// diffs, errors and the names of objects. To find it, Slipway renders the chart again with stand-ins and
 	// hides each line that differs, so random and looked-up values are hidden too. They are needed by images, bundle
@@ -55,7 +55,7 @@ type Addon struct {
 // Chart says where a Helm chart is.
 type Chart struct {
 	// A local folder or archive, in place of the other keys.
-	Path string `json:"path,omitempty"`
+	Path string `json:"path,omitempty" local:"true"`
 	// The https URL of a chart repository, or oci://HOST/PATH.
 	Repository string `json:"repository,omitempty"`
 	// The chart's name in the repository.

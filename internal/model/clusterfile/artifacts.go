@@ -26,7 +26,7 @@ type Artifacts struct {
 	Credentials []Credential `json:"credentials,omitempty"`
 	// The CAs of mirrors, registries and the proxy, besides the system's: a local PEM file, or the PEM text. Those of
 	// trust.caBundle and runtime.registries count too.
-	CACert string `json:"caCert,omitempty"`
+	CACert string `json:"caCert,omitempty" local:"true"`
 	// Whether the workstation downloads and pushes over SSH, or each host pulls for itself. A host that pulls gets the
 	// proxy, the CAs and its one login over SSH, and stores none of them. Whether it can reach the sites shows only
 	// when it pulls, which is before anything on it stops. An etcd image that Slipway had to build is still pushed.
@@ -34,7 +34,7 @@ type Artifacts struct {
 	Delivery string `json:"delivery,omitempty" enum:"push,pull"`
 	// A local file that records every digest when it is first seen. A later mismatch is refused. plan, apply and
 	// bundle create add to it. The digests hold for any mirror.
-	LockFile string `json:"lockFile,omitempty"`
+	LockFile string `json:"lockFile,omitempty" local:"true"`
 }
 
 // Pull is the Artifacts.Delivery by which hosts download for themselves.

@@ -79,8 +79,8 @@ type StaticPod struct {
 // Scheduler adjusts the scheduler.
 type Scheduler struct {
 	StaticPod
-	// Upstream's KubeSchedulerConfiguration. apiVersion and kind are optional. The pluginConfig of upstream's plugins
-	// is checked too.
+	// Upstream's KubeSchedulerConfiguration, in place or as the path of a local file. apiVersion and kind are optional.
+	// The pluginConfig of upstream's plugins is checked too.
 	Config json.RawMessage `json:"config,omitempty" config:"KubeSchedulerConfiguration"`
 }
 
@@ -103,7 +103,8 @@ type Kubelet struct {
 	Image string `json:"image,omitempty"`
 	// Paths of the host to show to a kubelet in an image, besides those that every kubelet needs.
 	Mounts []Mount `json:"mounts,omitzero"`
-	// Upstream's KubeletConfiguration. apiVersion and kind are optional. Settings that would keep the kubelet from
+	// Upstream's KubeletConfiguration, in place or as the path of a local file. apiVersion and kind are optional.
+	// Settings that would keep the kubelet from
 	// starting are errors, here and in args: a quantity such as 1GB, an unknown name or policy, a count out of range,
 	// a repeated item of enforceNodeAllocatable, an enforced reservation without its cgroup, a reserved node-labels
 	// key (use labels), a soft eviction without its grace period, and thresholds, periods or pull limits that
@@ -127,7 +128,7 @@ type KubeProxy struct {
 	Env map[string]string `json:"env,omitempty"`
 	// An image to run in place of upstream's.
 	Image string `json:"image,omitempty"`
-	// Upstream's KubeProxyConfiguration.
+	// Upstream's KubeProxyConfiguration, in place or as the path of a local file.
 	Config json.RawMessage `json:"config,omitempty" config:"KubeProxyConfiguration"`
 }
 
@@ -173,7 +174,7 @@ type File struct {
 	Content Value `json:"content,omitzero"`
 	// A local file of up to 8 MiB to copy. It goes into the applied spec, unless it holds a PEM private key: then it
 	// is a secret, and its mode loses all access for group and others. Give this or content.
-	Source string `json:"source,omitempty"`
+	Source string `json:"source,omitempty" local:"true"`
 	// Permission bits in octal: 0600, "0600", 0o600 and 600 are the same. A number that looks decimal, such as 420, is
 	// refused. Default: "0644", or "0600" for a secret or a PEM private key.
 	Mode Mode `json:"mode,omitempty"`

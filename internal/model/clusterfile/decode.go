@@ -33,10 +33,17 @@ func embeddedType(f yamltree.Field) reflect.Type { return upstream.ConfigTypes[f
 func isCommand(f yamltree.Field) bool { return f.Tag.Get("command") == "true" }
 
 // readField fills *out if the field holds a command or an upstream configuration, and reports whether it does.
+// It makes local paths start at the cluster file's folder, whichever file has them.
 func readField(e *yamltree.Element, f yamltree.Field, out any) bool {
+	isLocal := f.Tag.Get("local") == "true"
 	switch config := embeddedType(f); {
+	case isCommand(f) && isLocal:
+		*out.(*[]string) = readLocalCommand(e)
 	case isCommand(f):
 		*out.(*[]string) = validate.ReadCommand(e)
+	case isLocal:
+		rebasePaths(e)
+		return false
 	case config != nil:
 		*out.(*json.RawMessage) = upstream.ReadConfig(e, config)
 	default:

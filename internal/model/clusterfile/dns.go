@@ -65,7 +65,7 @@ func (d DNS) check(e *yamltree.Element, domain string) {
 		if len(validation.IsDNS1123Subdomain(name)) > 0 || name == domain {
 			zone.Get("name").Fail("must be a domain other than the cluster's, such as corp.example.com")
 		} else if first := seen.Again(name, zone); first != nil {
-			zone.Get("name").Fail("duplicate zone; it is also on line %d", first.Line())
+			zone.Get("name").Fail("duplicate zone; it is also on %s", first.Where())
 		}
 		lists = append(lists, zone.Get("servers"))
 	}

@@ -53,14 +53,14 @@ func (c *Cluster) checkHostFiles(n *Node, sources yamltree.Layers) {
 	all, byPath := c.filesOf(n, sources), map[string]placedFile{}
 	for _, f := range all {
 		if first, ok := byPath[f.Path]; ok && !sameContent(f.File, first.File) {
-			f.at.Fail("line %d writes another content or mode to the same path of the same host", first.at.Line())
+			f.at.Fail("%s writes another content or mode to the same path of the same host", first.at.Where())
 		}
 		byPath[f.Path] = f
 	}
 	for _, f := range all {
 		for folder := path.Dir(f.Path); len(folder) > 1; folder = path.Dir(folder) {
 			if other, ok := byPath[folder]; ok {
-				f.at.Fail("%s is a file, on line %d, and cannot be a folder too", yamltree.Quote(folder), other.at.Line())
+				f.at.Fail("%s is a file, on %s, and cannot be a folder too", yamltree.Quote(folder), other.at.Where())
 			}
 		}
 		taken := []string{n.Paths.Etcd, n.Paths.Containerd, n.Paths.Kubelet}

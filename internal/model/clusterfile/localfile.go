@@ -3,11 +3,12 @@ package clusterfile
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/security"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
+
+const emptyFile = "the file is empty"
 
 // readLocalFile fills in a document that is given as a local file, and leaves any other alone. It reads the file as
 // strictly as the cluster file, and then calls check unless that is nil. Problems are reported at the field that
@@ -23,7 +24,7 @@ func readLocalFile[T interface{ LocalPath() string }](r *resolver, field string,
 		return
 	}
 	var read T
-	document, err := readDocument([]byte(text))
+	document, err := yamltree.ReadOne([]byte(text), emptyFile)
 	if err == nil {
 		root := yamltree.NewRoot(document, fileSchema)
 		root.Decode(&read)
@@ -35,7 +36,6 @@ func readLocalFile[T interface{ LocalPath() string }](r *resolver, field string,
 	if problems, ok := errors.AsType[Problems](err); ok {
 		var all []error
 		for _, p := range problems {
-			p.Message = strings.TrimSuffix(p.Message, adviceInit)
 			all = append(all, fmt.Errorf("%s:%s", path, p))
 		}
 		err = errors.Join(all...)

@@ -194,12 +194,12 @@ func (c *Cluster) checkDistinctNodes(nodes []*yamltree.Element, sources []yamltr
 	for i, n := range c.Nodes {
 		e := nodes[i]
 		if first := names.Again(n.Name, e); first != nil {
-			e.Get("name").Fail("duplicate node: %s on line %d is also named %s", first.Path(), first.Line(), yamltree.Quote(n.Name))
+			e.Get("name").Fail("duplicate node: %s on %s is also named %s", first.Path(), first.Where(), yamltree.Quote(n.Name))
 		}
 		twice := false
 		for _, addr := range n.Address {
 			if first := addresses.Again(addr, e); first != nil {
-				e.Get("address").Fail("duplicate node: %s on line %d also has the address %s", first.Path(), first.Line(), addr)
+				e.Get("address").Fail("duplicate node: %s on %s also has the address %s", first.Path(), first.Where(), addr)
 				twice = true
 			}
 		}
@@ -207,7 +207,7 @@ func (c *Cluster) checkDistinctNodes(nodes []*yamltree.Element, sources []yamltr
 			continue
 		}
 		if first := routes.Again(n.SSH.route(), e); first != nil {
-			e.Get("ssh").Fail("duplicate node: %s on line %d is also reached at %s", first.Path(), first.Line(), n.SSH.route())
+			e.Get("ssh").Fail("duplicate node: %s on %s is also reached at %s", first.Path(), first.Where(), n.SSH.route())
 		}
 	}
 }

@@ -31,7 +31,7 @@ type Rollout struct {
 	// does not run for an install, a join, a repair, the restart of an unhealthy process, add-ons or slipway remove.
 	// Nor does it run again after a single host's drain, since it might object to the cordon. If it fails, its last 12
 	// lines are shown. It has 10 minutes under slipway serve, and otherwise no limit.
-	Gate []string `json:"gate,omitempty" command:"true"`
+	Gate []string `json:"gate,omitempty" command:"true" local:"true"`
 	// How long the drain of one node may take. Default: 10m.
 	DrainTimeout metav1.Duration `json:"drainTimeout,omitzero"`
 }
@@ -53,7 +53,7 @@ func (r Rollout) Drain() time.Duration { return cmp.Or(r.DrainTimeout.Duration, 
 // Reboot says how hosts are rebooted.
 type Reboot struct {
 	// A local command that reboots a host in place of systemd, such as through its BMC. No shell runs it.
-	Command []string `json:"command,omitempty" command:"true"`
+	Command []string `json:"command,omitempty" command:"true" local:"true"`
 	// How long a host may take to be healthy again. Default: 15m.
 	Timeout metav1.Duration `json:"timeout,omitzero"`
 	// How many nodes that do not return stop the round. Default: 1.
@@ -83,11 +83,11 @@ type RepairStep struct {
 	Action string `json:"action,omitempty" enum:"restart-kubelet,reboot"`
 	// A local command, in place of an action. No shell runs it. It drains nothing, and on a control-plane node counts
 	// as taking the host down.
-	Command []string `json:"command,omitempty" command:"true"`
+	Command []string `json:"command,omitempty" command:"true" local:"true"`
 	// How long the node has to become healthy before the next step. Default: 2m, or after a reboot reboot.timeout.
 	Watch metav1.Duration `json:"watch,omitzero"`
 	// A local command that must succeed too for the node to count as healthy.
-	HealthCheck []string `json:"healthCheck,omitempty" command:"true"`
+	HealthCheck []string `json:"healthCheck,omitempty" command:"true" local:"true"`
 }
 
 // The actions of a RepairStep.
@@ -99,7 +99,7 @@ const (
 // Backup has the defaults of slipway backup, and its schedule.
 type Backup struct {
 	// A local folder, or s3://BUCKET/PREFIX.
-	To string `json:"to" required:"true"`
+	To string `json:"to" required:"true" local:"true"`
 	// The public keys, of age or SSH, that can open a backup. Each is the key itself, not a file.
 	Recipients []string `json:"recipients" required:"true"`
 	// How many backups stay there. slipway backup uses it only without --to. Default: all.

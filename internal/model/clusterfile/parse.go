@@ -14,7 +14,8 @@ const MaxNodes = 5000
 
 // Parse reads a cluster file in YAML or JSON, checks it, fills in defaults and
 // resolves each node's settings. The error is Problems, with every mistake
-// found. Local paths and secrets are left for Cluster.Resolve.
+// found. Local paths and secrets are left for Cluster.Resolve. It opens no
+// other file, so a text that needs one takes Load.
 func Parse(data []byte) (*Cluster, error) { return parse(data, wholeFile) }
 
 // coverage says how much of a cluster's settings a text holds.
@@ -27,7 +28,21 @@ const (
 )
 
 func parse(data []byte, given coverage) (*Cluster, error) {
-	document, err := readDocument(data)
+	root, err := readRoot(data)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range yamltree.FieldsOf(reflect.TypeFor[Includes]()) {
+		if e := root.Get(f.Key); e.Given() {
+			e.FailKey("other files cannot be read here")
+		}
+	}
+	return decode(root, given)
+}
+
+// readRoot returns the tree of the file that the user named.
+func readRoot(data []byte) (*yamltree.Element, error) {
+	document, err := yamltree.ReadOne(data, "the file is empty; slipway init writes one to start from")
 	if err != nil {
 		return nil, err
 	}
@@ -36,12 +51,19 @@ func parse(data []byte, given coverage) (*Cluster, error) {
 			"a cluster file is a mapping with apiVersion, kind, name, kubernetes and nodes")
 	}
 	root := yamltree.NewRoot(document, fileSchema)
+	dropFreeKeys(root)
+	return root, nil
+}
+
+// decode turns a tree that has all its settings into a cluster.
+func decode(root *yamltree.Element, given coverage) (*Cluster, error) {
 	if nodes := root.Get("nodes").Items(); len(nodes) > MaxNodes {
 		return nil, nodes[MaxNodes].Abort("the file has %d nodes, and Kubernetes supports at most %d", len(nodes), MaxNodes)
 	}
 
-	c := &Cluster{}
-	root.DecodeStruct(c)
+	var file writtenFile
+	root.DecodeStruct(&file)
+	c := &file.Cluster
 	c.Network.SetDefaults(c.nodeAddresses())
 	c.eachPart(hostPart.setDefaults)
 	c.check(root)
@@ -66,7 +88,7 @@ func (c *Cluster) recordOrigins(e *yamltree.Element) {
 	}
 	var paths, fields []*yamltree.Element
 	switch e.Type {
-	case reflect.TypeFor[Cluster]():
+	case reflect.TypeFor[writtenFile]():
 		paths = e.Get("bundles").Items()
 	case reflect.TypeFor[SSH]():
 		paths = []*yamltree.Element{e.Get("identityFile"), e.Get("knownHostsFile")}
@@ -100,26 +122,6 @@ func (c *Cluster) recordOrigins(e *yamltree.Element) {
 		c.recordOrigins(child)
 	}
 }
-
-// readDocument turns bytes into the one YAML or JSON document that they hold.
-func readDocument(data []byte) (*yaml.Node, error) {
-	text, err := yamltree.ReadText(data)
-	if err != nil {
-		return nil, err
-	}
-	documents, err := yamltree.ReadDocuments(text)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(documents) == 0:
-		return nil, yamltree.Abort(1, 1, "the file is empty"+adviceInit)
-	case len(documents) > 1:
-		return nil, yamltree.Abort(documents[1].Line, documents[1].Column, "a second document starts here; the file may hold only one")
-	}
-	return documents[0], nil
-}
-
-const adviceInit = "; slipway init writes one to start from"
 
 // Problems is the error of Parse and Cluster.Resolve: every mistake found, in the order of the file.
 type Problems = yamltree.Problems

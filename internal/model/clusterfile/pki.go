@@ -41,7 +41,7 @@ type Authority struct {
 	// The CA's certificate, alone or in a chain: a local PEM file, or the PEM text. Of a chain, the certificate that
 	// matches the key is used. If it limits its extended key usage, that must have clientAuth and, except for the
 	// front proxy's, serverAuth.
-	Cert string `json:"cert,omitempty"`
+	Cert string `json:"cert,omitempty" local:"true"`
 	// The CA's private key, in PEM form and not encrypted. It is RSA of at least 2048 bits, or ECDSA of at least 256.
 	// plan, apply, rotate, restore and recover need it. If cert is a chain, so does every command that needs the
 	// hosts' secrets.
@@ -214,4 +214,4 @@ func (r *resolver) readPEM(value string) (string, error) {
 	return text, err
 }
 
-var base64Text = regexp.MustCompile(`^[A-Za-z0-9+/=\s]{60,}$`)
+var base64Text = regexp.MustCompile(`(^|/)[A-Za-z0-9+/=\s]{60,}$`)

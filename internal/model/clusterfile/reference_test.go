@@ -10,6 +10,7 @@ import (
 
 func TestFileReferenceIsCurrent(t *testing.T) {
 	root := generateSchema(t)
+	root.Required = root.AnyOf[0].Required
 	text := "# Cluster file reference\n\n" +
 		"Generated from the types by `make generate`. [The cluster file](../cluster-file.md) explains the keys, with examples.\n" +
 		"The keys of Kubernetes' own types are in [the schema](../../schema/cluster.schema.json).\n" + referenceSection("Top level", root)

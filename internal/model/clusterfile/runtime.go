@@ -52,7 +52,7 @@ type Registry struct {
 	// That user's password or token.
 	Password *Secret `json:"password,omitempty"`
 	// The CAs of the registry and its mirrors: a local PEM file, or the PEM text.
-	CACert string `json:"caCert,omitempty"`
+	CACert string `json:"caCert,omitempty" local:"true"`
 }
 
 // AnyRegistry is the Registry.Name that stands for all others.

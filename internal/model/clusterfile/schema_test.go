@@ -40,6 +40,7 @@ func TestSchemaAgreesWithParser(t *testing.T) {
 	}
 	for _, text := range []string{
 		minimal,
+		minimal + "x-zone: &zone a\nzone: *zone",
 		readTestFile(t, "testdata/full.yaml"),
 		minimal + "rollout: {maxUnavailable: 25%, gate: ./check, drainTimeout: 5m}\ntrust: {caBundle: ca.pem}",
 		minimal + "rollout: {maxUnavailable: 2, gate: [sleep, 1]}\ngroups: {a: {maintenance: true}}",

@@ -43,6 +43,7 @@ type schema struct {
 	Items         *schema            `json:"items,omitempty"`
 	Required      []string           `json:"required,omitempty"`
 	Properties    map[string]*schema `json:"properties,omitempty"`
+	Patterns      map[string]*schema `json:"patternProperties,omitempty"`
 	Additional    any                `json:"additionalProperties,omitempty"` // false or a *schema
 	MinProperties int                `json:"minProperties,omitempty"`
 	MaxProperties int                `json:"maxProperties,omitempty"`
@@ -84,7 +85,7 @@ type schemaGenerator struct {
 
 func generateSchema(t *testing.T) *schema {
 	g := schemaGenerator{t, map[string]*schema{}, map[string]map[string]string{}}
-	root := g.object(reflect.TypeFor[Cluster]())
+	root := g.object(reflect.TypeFor[writtenFile]())
 	root.Schema = "http://json-schema.org/draft-07/schema#"
 	root.Title = "Slipway cluster file"
 	root.Description = "Generated from Slipway's Go types. The embedded configurations are described in the words of " +
@@ -190,6 +191,9 @@ func (g schemaGenerator) object(t reflect.Type) *schema {
 		if f.Type == reflect.TypeFor[*security.Authentication]() || f.Type == reflect.TypeFor[*security.AuditPolicy]() || f.Type == reflect.TypeFor[Chart]() {
 			property = &schema{AnyOf: []*schema{ofType("string"), property}}
 		}
+		if embeddedType(f) != nil || f.Key == "extends" {
+			property = &schema{AnyOf: []*schema{ofType("string"), property}}
+		}
 		if f.Enum != nil {
 			choices := &schema{}
 			for _, choice := range f.Enum {
@@ -219,7 +223,13 @@ func (g schemaGenerator) object(t reflect.Type) *schema {
 		}
 	}
 	switch t {
-	case reflect.TypeFor[Cluster]():
+	case reflect.TypeFor[writtenFile]():
+		s.Patterns = map[string]*schema{"^x-": {}}
+		// What is required may come from elsewhere.
+		s.AnyOf, s.Required = []*schema{{Required: s.Required}}, nil
+		for _, f := range yamltree.FieldsOf(reflect.TypeFor[Includes]()) {
+			s.AnyOf = append(s.AnyOf, &schema{Required: []string{f.Key}})
+		}
 		delete(s.Properties, "maintenance")
 	case reflect.TypeFor[nodemeta.Taint]():
 		s.AnyOf = []*schema{{Required: []string{"effect"}}, {Properties: map[string]*schema{"key": matching("-$", "string")}}}

@@ -27,7 +27,7 @@ type Secret struct {
 	Env string `json:"env,omitempty"`
 	// The local file that holds the value. For a passphrase, password, variable or chart value, it may be UTF-16, and
 	// loses its byte-order mark and one trailing newline. A file's content stays exact.
-	File string `json:"file,omitempty"`
+	File string `json:"file,omitempty" local:"true"`
 
 	// written is File as the cluster file has it, once Resolve has made File absolute.
 	written string

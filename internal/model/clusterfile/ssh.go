@@ -25,7 +25,7 @@ type SSH struct {
 	// The local file that holds the private key. Only that key is offered, so that a full SSH agent cannot exhaust
 	// MaxAuthTries. For a key that is only in the agent, name its .pub file. SLIPWAY_SSH_IDENTITY overrides it,
 	// relative to the working folder, and a passphrase that cannot be read is then left out.
-	IdentityFile string `json:"identityFile,omitempty"`
+	IdentityFile string `json:"identityFile,omitempty" local:"true"`
 	// The passphrase of the private key. It is not needed if the SSH agent holds the key.
 	Passphrase *Secret `json:"passphrase,omitempty"`
 	// The user's password, for a server that asks for one. A wrong one is tried once on each host.
@@ -33,7 +33,7 @@ type SSH struct {
 	// The password that sudo asks for. Default: the user's password.
 	SudoPassword *Secret `json:"sudoPassword,omitempty"`
 	// The local file that holds the hosts' keys. Default: ~/.ssh/known_hosts.
-	KnownHostsFile string `json:"knownHostsFile,omitempty"`
+	KnownHostsFile string `json:"knownHostsFile,omitempty" local:"true"`
 	// The only keys that the host may show, each as in its .pub file. They replace the known hosts.
 	HostKeys []string `json:"hostKeys,omitempty"`
 	// What becomes of a host whose key is unknown. A changed key is always refused. ask shows the fingerprint and

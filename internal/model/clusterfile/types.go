@@ -7,8 +7,8 @@
 //
 // The types describe the file to both the parser and the JSON Schema. A field's
 // comment is its description in the schema. The tag required marks a key that
-// must be given, enum lists its values, command marks an argument vector, and
-// config names the upstream configuration that it holds.
+// must be given, enum lists its values, command marks an argument vector, local marks
+// what may be a path of the workstation, and config names the upstream configuration that it holds.
 package clusterfile
 
 import (
@@ -43,7 +43,7 @@ type Cluster struct {
 	// Local bundles of binaries, images and charts. Without any, upstream's are downloaded. Of two bundles for one
 	// version, the first counts, but the other can still supply a pinned part, an intermediate etcd, an image or a
 	// chart. A bundle with other content for the running version is rolled out like an upgrade.
-	Bundles []string `json:"bundles,omitempty"`
+	Bundles []string `json:"bundles,omitempty" local:"true"`
 	// Where downloads come from, and how they reach the hosts.
 	Artifacts Artifacts `json:"artifacts,omitzero"`
 	// The proxy for downloads.
@@ -140,7 +140,7 @@ type Trust struct {
 	// SSL_CERT_FILE names for the first two, so you cannot also set that variable. Comments and blocks such as
 	// revocation lists are dropped. A private key, a damaged or indented certificate, or none at all is an error. The
 	// applied spec has the certificates, not the path.
-	CABundle string `json:"caBundle,omitempty"`
+	CABundle string `json:"caBundle,omitempty" local:"true"`
 }
 
 // Preflight says which findings about the hosts are accepted.

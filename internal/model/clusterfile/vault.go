@@ -19,7 +19,7 @@ type Vault struct {
 	// The Vault namespace of the mounts and of the login.
 	Namespace string `json:"namespace,omitempty"`
 	// The CAs of Vault's own certificate: a local PEM file, or the PEM text. Default: the system's.
-	CACert string `json:"caCert,omitempty"`
+	CACert string `json:"caCert,omitempty" local:"true"`
 	// A Vault token. Give this or appRole.
 	Token *Secret `json:"token,omitempty"`
 	// An AppRole to log in with. Give this or token.

@@ -83,7 +83,7 @@ type OwnPod struct {
 	Placement
 	// The Pod: in place, or the path of a local file. It is checked against upstream's type, and becomes
 	// /etc/kubernetes/manifests/pod-NAME.yaml. slipway logs shows its first container.
-	Manifest Manifest `json:"manifest" required:"true"`
+	Manifest Manifest `json:"manifest" required:"true" local:"true"`
 	// How its health is checked. Default: all its containers have run for 3 seconds.
 	Health Health `json:"health,omitzero"`
 }

@@ -6,6 +6,8 @@
 // suggests what an unknown key may have meant. Checks then walk the same tree and call Element.Fail.
 // Nothing stops at the first mistake: the tree collects all of them as Problems.
 //
+// Element.Include brings another file into the same tree, and each element remembers its Origin.
+//
 // For writing, EncodeByKind builds a syntax tree. Merge, Subtract and ExtractCommon rearrange it, and
 // Write prints it.
 package yamltree

@@ -64,6 +64,24 @@ func ReadDocuments(text []byte) ([]*yaml.Node, error) {
 	return documents, nil
 }
 
+// ReadOne turns bytes into the one YAML or JSON document that they hold. ifEmpty is the message for none. The error is Problems.
+func ReadOne(data []byte, ifEmpty string) (*yaml.Node, error) {
+	text, err := ReadText(data)
+	if err != nil {
+		return nil, err
+	}
+	documents, err := ReadDocuments(text)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(documents) == 0:
+		return nil, Abort(1, 1, "%s", ifEmpty)
+	case len(documents) > 1:
+		return nil, Abort(documents[1].Line, documents[1].Column, "a second document starts here; the file may hold only one")
+	}
+	return documents[0], nil
+}
+
 // CheckExpansion applies this package's limits on aliases to documents that another parser will read.
 func CheckExpansion(documents []*yaml.Node) error {
 	if problems, ok := errors.AsType[Problems](measureAll(documents)); ok {

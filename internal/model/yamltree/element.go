@@ -1,6 +1,7 @@
 package yamltree
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -43,6 +44,8 @@ type Element struct {
 	Failed bool
 
 	tree *tree
+	// origin is the file that has the value.
+	origin *Origin
 	// key is nil for the root and for the item of a list, which has an index.
 	key   *yaml.Node
 	name  string
@@ -60,12 +63,15 @@ var absentKey = &yaml.Node{}
 type tree struct {
 	schema   *Schema
 	problems Problems
+	// origins has the nodes at which another file begins, and included is the size of all those files.
+	origins  map[*yaml.Node]Origin
+	included extent
 }
 
 // NewRoot returns the root element of a document that ReadDocuments returned. The schema says how
 // the elements are decoded.
 func NewRoot(document *yaml.Node, schema *Schema) *Element {
-	return expand(document, &Element{tree: &tree{schema: schema}})
+	return expand(document, &Element{tree: &tree{schema: schema}, origin: &Origin{}})
 }
 
 // Problems returns what has been reported so far anywhere in the document, in the order of the reports.
@@ -75,16 +81,19 @@ func (e *Element) Problems() Problems { return e.tree.problems }
 func expand(n *yaml.Node, e *Element) *Element {
 	n = unalias(n)
 	e.node = n
+	if origin, ok := e.tree.origins[n]; ok {
+		e.origin = new(origin)
+	}
 	switch n.Tag {
 	case tagNull, tagBool, tagInt, tagFloat, tagString, tagTime, tagList, tagMap, tagMerge:
 	default:
-		e.Fail("YAML tags are not supported; put text that starts with ! in quotes")
+		e.FailAs(Tagged, "YAML tags are not supported; put text that starts with ! in quotes")
 		return e
 	}
 	switch n.Kind {
 	case yaml.SequenceNode:
 		for i, item := range n.Content {
-			e.Children = append(e.Children, expand(item, &Element{tree: e.tree, Parent: e, index: i}))
+			e.Children = append(e.Children, expand(item, &Element{tree: e.tree, origin: e.origin, Parent: e, index: i}))
 		}
 	case yaml.MappingNode:
 		e.addKeys(n, map[string]bool{})
@@ -99,7 +108,7 @@ func (e *Element) addKeys(mapping *yaml.Node, taken map[string]bool) {
 	lines := map[string]int{}
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		key, value := unalias(pair[0]), pair[1]
-		child := &Element{tree: e.tree, Parent: e, key: key, name: key.Value}
+		child := &Element{tree: e.tree, origin: e.origin, Parent: e, key: key, name: key.Value}
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			e.report(key, OtherProblem, "a key must be text; is this a template that was not filled in?")
@@ -195,6 +204,7 @@ func (e *Element) Get(keys ...string) *Element {
 		}
 		e = &Element{
 			tree:   e.tree,
+			origin: e.origin,
 			Parent: e,
 			key:    absentKey,
 			name:   key,
@@ -255,8 +265,14 @@ func (e *Element) place() *yaml.Node {
 	return e.key
 }
 
-// Line returns the line at which a problem with the value is reported.
-func (e *Element) Line() int { return e.place().Line }
+// Where names the line at which a problem with the value is reported, and its file if there are several.
+func (e *Element) Where() string {
+	line := "line " + strconv.Itoa(e.place().Line)
+	if len(e.tree.origins) == 0 {
+		return line
+	}
+	return line + " of " + cmp.Or(e.origin.Name, "the cluster file")
+}
 
 // KeyLine returns the line of the element's key. The element must be in a mapping.
 func (e *Element) KeyLine() int { return e.key.Line }
@@ -264,13 +280,14 @@ func (e *Element) KeyLine() int { return e.key.Line }
 // Problem returns a problem at the element's place, without reporting it.
 func (e *Element) Problem(message string) Problem {
 	at := e.place()
-	return Problem{Line: at.Line, Column: at.Column, Path: e.Path(), Message: message}
+	return Problem{File: e.origin.Name, Line: at.Line, Column: at.Column, Path: e.Path(), Message: message}
 }
 
 // Abort returns an error at the element's place, for a mistake after which reading cannot go on.
 func (e *Element) Abort(format string, args ...any) error {
-	at := e.place()
-	return Abort(at.Line, at.Column, format, args...)
+	p := e.Problem(fmt.Sprintf(format, args...))
+	p.Path = ""
+	return Problems{p}
 }
 
 // Fail reports that the value is wrong. It does nothing if the element has failed already, so the first
@@ -302,7 +319,7 @@ func (e *Element) report(at *yaml.Node, kind Kind, message string) {
 	if e.TooManyProblems() {
 		return
 	}
-	e.tree.problems = append(e.tree.problems, Problem{at.Line, at.Column, e.Path(), message, kind})
+	e.tree.problems = append(e.tree.problems, Problem{e.origin.Name, at.Line, at.Column, e.Path(), message, kind})
 }
 
 // TooManyProblems reports whether further problems are dropped, so that a costly check can be skipped.

@@ -2,6 +2,7 @@ package yamltree
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,8 @@ import (
 
 // Problem is one mistake in a file.
 type Problem struct {
+	// File is empty for the file that was read first, and names any that it includes.
+	File string `json:"file,omitempty"`
 	// Line and Column count from 1. They are zero when the value did not come from a file.
 	Line   int `json:"line"`
 	Column int `json:"column"`
@@ -28,6 +31,8 @@ const (
 	UnknownKey
 	// Reserved is a setting that Slipway gives a value of its own.
 	Reserved
+	// Tagged is a value with a YAML tag.
+	Tagged
 )
 
 // Text is the problem without its line and column.
@@ -38,12 +43,12 @@ func (p Problem) Text() string {
 	return p.Path + ": " + p.Message
 }
 
-// String returns "LINE:COLUMN: path: message".
+// String returns "FILE:LINE:COLUMN: path: message", without the parts that are unknown.
 func (p Problem) String() string {
 	if p.Line == 0 {
 		return p.Text()
 	}
-	return fmt.Sprintf("%d:%d: %s", p.Line, p.Column, p.Text())
+	return strings.TrimPrefix(fmt.Sprintf("%s:%d:%d: %s", p.File, p.Line, p.Column, p.Text()), ":")
 }
 
 // Problems is every mistake found, in the order of the file.
@@ -64,16 +69,28 @@ func (ps Problems) Err() error {
 		return nil
 	}
 	slices.SortStableFunc(ps, func(a, b Problem) int {
-		return cmp.Or(a.Line-b.Line, a.Column-b.Column, strings.Compare(a.Message, b.Message))
+		return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, a.Column-b.Column, strings.Compare(a.Message, b.Message))
 	})
 	return slices.CompactFunc(ps, func(a, b Problem) bool {
-		return a.Line == b.Line && a.Column == b.Column && a.Message == b.Message
+		return a.File == b.File && a.Line == b.Line && a.Column == b.Column && a.Message == b.Message
 	})
 }
 
 // Abort returns Problems with one mistake, after which reading cannot go on.
 func Abort(line, column int, format string, args ...any) error {
 	return Problems{{Line: line, Column: column, Message: fmt.Sprintf(format, args...)}}
+}
+
+// InFile says which file the problems of an error are in. Any other error stays as it is.
+func InFile(name string, err error) error {
+	problems, ok := errors.AsType[Problems](err)
+	if !ok {
+		return err
+	}
+	for i := range problems {
+		problems[i].File = name
+	}
+	return problems
 }
 
 // FirstSeen remembers where each thing that must be unique was first given.
@@ -92,6 +109,6 @@ func (seen FirstSeen[K]) Again(key K, e *Element) *Element {
 // Unique reports e if an earlier element had that key. what names the key in the message.
 func (seen FirstSeen[K]) Unique(key K, e *Element, what string) {
 	if first := seen.Again(key, e); first != nil {
-		e.Fail("duplicate %s; it is also on line %d", what, first.Line())
+		e.Fail("duplicate %s; it is also on %s", what, first.Where())
 	}
 }

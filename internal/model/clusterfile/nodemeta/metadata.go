@@ -84,7 +84,7 @@ func checkRemovals(metadata *yamltree.Element) {
 			entry.Fail(removalValueAdvice)
 		}
 		if first := seen.Again(bare, entry); first != nil {
-			entry.FailKey("%s is both set and removed; see line %d", yamltree.Quote(bare), first.Line())
+			entry.FailKey("%s is both set and removed; see %s", yamltree.Quote(bare), first.Where())
 		}
 	}
 }

@@ -64,7 +64,7 @@ func ReadTaints(e *yamltree.Element) []Taint {
 		}
 		key := taintPart(item, "key")
 		if first := seen.Again(Taint{Key: t.Key, Effect: t.Effect}, item); first != nil {
-			key.Fail("duplicate taint; line %d has the same key and effect", first.Line())
+			key.Fail("duplicate taint; %s has the same key and effect", first.Where())
 		}
 		opposed := []string{t.Effect, ""}
 		if t.Effect == "" {
@@ -72,7 +72,7 @@ func ReadTaints(e *yamltree.Element) []Taint {
 		}
 		for _, effect := range opposed {
 			if first := seen[Taint{Key: oppositeKey(t.Key), Effect: effect}]; first != nil {
-				key.Fail("the taint is both set and removed; see line %d", first.Line())
+				key.Fail("the taint is both set and removed; see %s", first.Where())
 			}
 		}
 	}

@@ -29,9 +29,9 @@ type Security struct {
 	OIDC OIDC `json:"oidc,omitzero"`
 	// Upstream's AuthenticationConfiguration, in place or as a local file. Give this or oidc. validate checks all but
 	// its CEL expressions, which only the API server can judge.
-	Authentication *Authentication `json:"authentication,omitempty"`
+	Authentication *Authentication `json:"authentication,omitempty" local:"true"`
 	// Upstream's audit Policy, in place or as a local file. Default: metadata, and no bodies.
-	AuditPolicy *AuditPolicy `json:"auditPolicy,omitempty"`
+	AuditPolicy *AuditPolicy `json:"auditPolicy,omitempty" local:"true"`
 	// The Pod Security levels of namespaces that have no label of their own.
 	PodSecurity PodSecurity `json:"podSecurity,omitzero"`
 }
@@ -53,7 +53,7 @@ type OIDC struct {
 	// Claims that a token must have, with their values.
 	RequiredClaims map[string]string `json:"requiredClaims,omitempty"`
 	// The CAs of the provider's certificate: a local PEM file, or the PEM text. Default: the system's, and trust.caBundle.
-	CACert string `json:"caCert,omitempty"`
+	CACert string `json:"caCert,omitempty" local:"true"`
 }
 
 // PodSecurity holds the defaults of Pod Security admission.

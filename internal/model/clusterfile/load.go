@@ -1,0 +1,185 @@
+package clusterfile
+
+import (
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
+)
+
+// writtenFile is a cluster file as people write it.
+type writtenFile struct {
+	Cluster
+	Includes
+}
+
+// Includes are the keys that bring in settings from elsewhere. Load replaces them with what they stand for. A Cluster
+// has no place for them, so the applied spec can neither need those files nor ask for a source of hosts.
+type Includes struct {
+	// Local files whose settings come before this file's. A later one wins. Maps are merged, and so are the items of
+	// lists that have names. Paths are relative to the file that has them.
+	Extends []string `json:"extends,omitempty"`
+}
+
+// Location says where a cluster file is, and how to read what it includes.
+type Location struct {
+	// Path is the file as the user named it. Problems name other files from there.
+	Path string
+	// Dir is the absolute path of its folder.
+	Dir string
+	Sources
+}
+
+// maxBases bounds the files that one cluster file extends, directly or not.
+const maxBases = 100
+
+// Load is Parse for a file that may include others. It also returns all of them as one file.
+func Load(data []byte, at Location) (*Cluster, View, error) {
+	root, err := readRoot(data)
+	if err != nil {
+		return nil, View{}, err
+	}
+	l := loader{Location: at, files: resolver{Sources: at.Sources, dir: at.Dir, files: map[string]string{}}}
+	if err := l.addLayers(root, []link{{filepath.Join(at.Dir, filepath.Base(at.Path)), at.Path}}); err != nil {
+		return nil, View{}, err
+	}
+	whole := l.layers[0]
+	for _, layer := range l.layers[1:] {
+		whole = extend(whole, layer, reflect.TypeFor[writtenFile]())
+	}
+	c, err := decode(whole, wholeFile)
+	return c, View{whole}, err
+}
+
+type loader struct {
+	Location
+	files resolver
+	// layers are the files' trees, the weakest first.
+	layers []*yamltree.Element
+	// bases has the absolute path of each file that is extended.
+	bases []string
+}
+
+// link is a file in a chain of those that extend each other.
+type link struct{ absolute, name string }
+
+// addLayers adds the files that a file extends, and then the file. One that several extend counts where it comes first,
+// so that it does not undo what another has changed.
+func (l *loader) addLayers(file *yamltree.Element, chain []link) error {
+	for _, item := range take(file, "extends").OneOrMany() {
+		path, err := l.locate(item)
+		if err != nil {
+			return err
+		}
+		next := append(slices.Clone(chain), link{path.Absolute, path.Name})
+		switch {
+		case slices.ContainsFunc(chain, func(earlier link) bool { return earlier.absolute == path.Absolute }):
+			names := lists.Map(next, func(f link) string { return f.name })
+			return stop(item, "the files extend each other: %s", strings.Join(names, " -> "))
+		case slices.Contains(l.bases, path.Absolute):
+			continue
+		case len(l.bases) == maxBases:
+			return stop(item, "a cluster file may extend at most %d files in all", maxBases)
+		}
+		l.bases = append(l.bases, path.Absolute)
+		base, err := l.include(item, path)
+		if err != nil {
+			return err
+		}
+		dropFreeKeys(base)
+		if err := l.addLayers(base, next); err != nil {
+			return err
+		}
+	}
+	l.layers = append(l.layers, file)
+	return l.includeConfigs(file)
+}
+
+// includeConfigs reads each component's config that is a path, so that it is merged and checked like one given in place.
+func (l *loader) includeConfigs(file *yamltree.Element) error {
+	for _, settings := range slices.Concat([]*yamltree.Element{file}, file.Get("groups").Keys(), file.Get("nodes").Items()) {
+		for _, component := range []string{keyKubelet, keyScheduler, keyKubeProxy} {
+			config := settings.Get("components", component, "config")
+			if !config.Is(yaml.ScalarNode) || strings.Contains(config.Text(), "\n") {
+				continue
+			}
+			path, err := l.locate(config)
+			if err != nil {
+				return err
+			}
+			content, err := l.include(config, path)
+			if err != nil {
+				return err
+			}
+			config.Become(content)
+		}
+	}
+	return nil
+}
+
+// LocalPath is a file or folder that a cluster file names.
+type LocalPath struct {
+	Absolute string
+	// Name leads there from the working folder, and Relative from the cluster file's. Either may be absolute, or start with ~.
+	Name, Relative string
+}
+
+// Origin is that of the values in the file.
+func (p LocalPath) Origin() yamltree.Origin {
+	return yamltree.Origin{Name: p.Name, Dir: filepath.Dir(p.Relative)}
+}
+
+// locate finds the file that a value names.
+func (l *loader) locate(e *yamltree.Element) (LocalPath, error) {
+	switch text := e.Text(); {
+	case strings.TrimSpace(text) == "" || e.Failed:
+		return LocalPath{}, stop(e, "must be the path of a file")
+	case strings.Contains(text, "://"):
+		return LocalPath{}, stop(e, "must be a local path; download it, so that the same file always means the same")
+	}
+	relative := rebase(e.Origin().Dir, e.Text())
+	absolute, err := l.files.absolute(relative)
+	if err != nil {
+		return LocalPath{}, stop(e, "%v", err)
+	}
+	return LocalPath{absolute, rebase(filepath.Dir(l.Path), relative), relative}, nil
+}
+
+// include returns the mapping in the file that e names.
+func (l *loader) include(e *yamltree.Element, path LocalPath) (*yamltree.Element, error) {
+	text, err := l.files.read(reference{path: path.Absolute})
+	if err != nil {
+		return nil, stop(e, "%v", err)
+	}
+	document, err := yamltree.ReadOne([]byte(text), emptyFile)
+	if err == nil && document.Kind != yaml.MappingNode {
+		err = yamltree.Abort(document.Line, document.Column, "the file must be a mapping of settings")
+	}
+	if err != nil {
+		return nil, yamltree.InFile(path.Name, err)
+	}
+	return e.Include(yamltree.NewDocument(document, path.Origin()))
+}
+
+// stop returns the problems so far and one more. Without an included file, later checks would only report what it has.
+func stop(e *yamltree.Element, format string, args ...any) error {
+	e.Fail(format, args...)
+	return e.Problems().Err()
+}
+
+// take removes a key from a mapping, and returns it.
+func take(mapping *yamltree.Element, key string) *yamltree.Element {
+	taken := mapping.Get(key)
+	mapping.Children = slices.DeleteFunc(mapping.Children, func(e *yamltree.Element) bool { return e == taken })
+	return taken
+}
+
+// dropFreeKeys removes the top-level keys that only hold anchors.
+func dropFreeKeys(file *yamltree.Element) {
+	file.Children = slices.DeleteFunc(file.Children, func(e *yamltree.Element) bool { return strings.HasPrefix(e.Name(), "x-") })
+}
