@@ -153,7 +153,7 @@ func (w *world) attempt(c *command, predict bool) error {
 			w.breach(ErrConvergence, "in the prediction, %v", err)
 		}
 		if err := errors.Join(err, plan.Refused(predicted.Refusals)); err != nil {
-			return err
+			return errors.Join(err, plan.SkippedHosts(predicted.Notes)) // The operator reads the notes too.
 		}
 		approval, foreseeable = plan.Approve(predicted.Steps), r.allInSight() && !predicted.Open
 	}
@@ -163,6 +163,8 @@ func (w *world) attempt(c *command, predict bool) error {
 		w.breach(ErrApproval, "%v", err)
 	case errors.Is(err, plan.ErrNoProgress) && undisturbed:
 		w.breach(ErrConvergence, "%v", err)
+	case errors.Is(err, plan.ErrRefused):
+		err = errors.Join(err, plan.SkippedHosts(result.Decision.Notes))
 	case err != nil:
 	case plan.SkippedHosts(result.Decision.Notes) != nil:
 		err = fmt.Errorf("%w: %w", errLeftOut, plan.SkippedHosts(result.Decision.Notes))
