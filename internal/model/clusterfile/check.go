@@ -109,7 +109,7 @@ func (c *Cluster) checkComponent(e *yamltree.Element) {
 		validate.ContainerMounts(e.Get("mounts"))
 	} else {
 		validate.Mounts(e.Get("mounts"), e.Name() == keyEtcd)
-		checkPodEnv(e.Get("env"))
+		refuseSecrets(e.Get("env").Keys(), AdvicePodSecret)
 		validate.NoPrivateKey(e.Get("args"))
 	}
 	validate.Files(e.Get("files"))

@@ -87,7 +87,11 @@ func readType(e *yamltree.Element, out any) bool {
 	case *Server:
 		*out = readServer(e)
 	case *Manifest:
+		checkContainerEnv(e)
 		out.Pod = upstream.ReadPod(e)
+	case *KubeProxy:
+		refuseSecrets(e.Get("env").Keys(), "anyone who may view pods can read kube-proxy's variables")
+		return false
 	case *security.Namespaces:
 		e.Expect(yaml.SequenceNode, "a list")
 		*out = yamltree.ReadTexts(e.Items())

@@ -22,8 +22,7 @@ import (
 type Rollout struct {
 	// How many workers may be down at once, including dead ones: a count, or a percentage such as 25%, rounded down
 	// but at least one. Dead workers do not hold up a restore, the replacement of an expired CA, a restart that only
-	// renews a certificate, or their own restart. Between batches, and in the reboot queue of a cluster of over 50
-	// hosts, a dead worker may be noticed only once its Node is not Ready. Default: 1.
+	// renews a certificate, or their own restart. Default: 1.
 	MaxUnavailable intstr.IntOrString `json:"maxUnavailable,omitzero"`
 	// A local command that must succeed before each control-plane host and each batch of workers. No shell runs it. It
 	// also runs before reboots, and once before the pods of kube-proxy or CoreDNS are replaced. SLIPWAY_CLUSTER has

@@ -15,10 +15,21 @@ import (
 const AdvicePodSecret = "anyone who may view pods can read a static pod's variables; " +
 	"give the secret as the content of an entry under files, and name that file in a flag or variable"
 
-func checkPodEnv(env *yamltree.Element) {
-	for _, variable := range env.Keys() {
-		if len(variable.Keys()) > 0 || certs.HoldsPrivateKey(variable.Text()) {
-			variable.Fail("cannot be a secret: %s", AdvicePodSecret)
+func refuseSecrets(values []*yamltree.Element, why string) {
+	for _, value := range values {
+		if len(value.Keys()) > 0 || certs.HoldsPrivateKey(value.Text()) {
+			value.Fail("cannot be a secret: %s", why)
+		}
+	}
+}
+
+// checkContainerEnv comes before a Pod is read, which would say only that a secret is not text.
+func checkContainerEnv(pod *yamltree.Element) {
+	for _, container := range slices.Concat(pod.Get("spec", "initContainers").Items(), pod.Get("spec", "containers").Items()) {
+		for _, variable := range container.Get("env").Items() {
+			if value := variable.Get("value"); len(value.Keys()) > 0 {
+				value.Fail("cannot be a secret: %s", AdvicePodSecret)
+			}
 		}
 	}
 }

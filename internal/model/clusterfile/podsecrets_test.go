@@ -15,7 +15,8 @@ func TestAStaticPodsVariableCannotBeASecret(t *testing.T) {
 		wantProblem(t, minimal+"groups: {g: {"+components+"}}", AdvicePodSecret)
 	}
 	const ownPod = "staticPods: [{name: a, manifest: {spec: {containers: [{name: a, image: a, env: [{name: A, value: {env: A}}]}]}}}]"
-	wantProblem(t, minimal+ownPod, "env[0].value")
+	wantProblem(t, minimal+ownPod, "env[0].value: cannot be a secret: "+AdvicePodSecret)
+	wantProblem(t, minimal+"components: {kubeProxy: {env: {TOKEN: {file: token}}}}", "can read kube-proxy's variables")
 	mustParse(t, minimal+"components: {kubelet: {env: {TOKEN: {file: token}}}}")
 }
 
