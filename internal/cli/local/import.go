@@ -31,17 +31,18 @@ func NewImportCommand() *cobra.Command {
 	var (
 		o       command.Options
 		choices importChoices
+		verbose bool
 	)
 	cmd := &cobra.Command{
-		Use:   "import FILE",
-		Short: "Write a cluster file from KubeOne's, CKE's, sealos's or kubespray's",
-		Long: `Convert a KubeOne or CKE cluster file, a sealos Clusterfile, or a kubespray
-inventory with its group_vars and host_vars, and list each field that is not
-carried over. No secret is copied.
+		Use:   "import FILE|FOLDER",
+		Short: "Write a cluster file from another installer's",
+		Long: `Convert a KubeOne, CKE, k0sctl or RKE1 cluster file, a sealos Clusterfile, or a
+kubespray inventory or its folder, with group_vars and host_vars. Report what to
+check, and what is not carried over. No secret is copied.
 
 An existing file is never overwritten, and no host is contacted. Nothing is
 written unless it is a valid cluster file.`,
-		Example: "  slipway import inventory/prod/inventory.ini --name prod --kubernetes v1.34.13",
+		Example: "  slipway import inventory/prod --name prod --kubernetes v1.34.13",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			result, err := convertFile(args[0], o.File, choices)
@@ -54,7 +55,7 @@ written unless it is a valid cluster file.`,
 			return o.WriteDraft(cmd, command.Draft{
 				Text:    result.Text,
 				Report:  imported{o.File, result},
-				Remarks: command.Section("Not carried over", result.NotCarried) + command.Section("Notes", result.Notes),
+				Remarks: result.Report(verbose),
 				Origin:  fmt.Sprintf(" from %s's file", result.Format),
 				Next:    "slipway plan",
 			})
@@ -65,6 +66,7 @@ written unless it is a valid cluster file.`,
 	cmd.Flags().StringVar(&choices.kubernetes, "kubernetes", "", "the Kubernetes `version` (default: the input's)")
 	cmd.Flags().StringVar(&choices.podRange, "pod-cidr", "", "the address `range` of pods (default: the input's)")
 	cmd.Flags().StringVar(&choices.serviceRange, "service-cidr", "", "the address `range` of Services (default: the input's)")
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "list every field that is not carried over, and not a summary")
 	o.AddOutput(cmd)
 	return cmd
 }
@@ -89,9 +91,16 @@ func convertFile(input, output string, choices importChoices) (*convert.Result, 
 	if err != nil {
 		return nil, err
 	}
-	folder := filepath.Dir(input)
-	in.File, in.Folder = filepath.Base(input), os.DirFS(folder)
-	if in.Data, err = userfile.Read(input, userfile.Config); err != nil {
+	folder := input
+	in.File = convert.WholeFolder
+	if info, err := os.Stat(input); err != nil || !info.IsDir() {
+		folder, in.File = filepath.Dir(input), filepath.Base(input)
+		if in.Data, err = userfile.Read(input, userfile.Config); err != nil {
+			return nil, err
+		}
+	}
+	in.Folder = os.DirFS(folder)
+	if in.FolderPath, err = command.PathFrom(filepath.Dir(output), folder); err != nil {
 		return nil, err
 	}
 	// The other tools look for a key from the working folder.

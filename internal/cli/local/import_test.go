@@ -27,7 +27,7 @@ func TestImportWritesAFileThatLoads(t *testing.T) {
 	code, stdout, stderr := runMain(t, "import old/hosts --name prod --kubernetes 1.34.3 -f new/cluster.yaml")
 	for _, want := range []string{
 		"  old/hosts:2: kube_control_plane.hosts.cp1.ansible_password: it may be a secret",
-		"  old/group_vars/all.yml:2: helm_enabled\n",
+		"  old/group_vars/all.yml:2: helm_enabled: Slipway installs the charts",
 		"then run: slipway plan -f new/cluster.yaml\n",
 	} {
 		if code != 0 || !strings.Contains(stdout, want) || strings.Contains(stdout+stderr, "hunter2") {
@@ -40,6 +40,29 @@ func TestImportWritesAFileThatLoads(t *testing.T) {
 	}
 	if c.Name != "prod" || c.Network.PodCIDRs[0].String() != "172.20.0.0/16" || c.Nodes[0].SSH.IdentityFile != filepath.Join(dir, "key") {
 		t.Errorf("got %+v", c)
+	}
+}
+
+func TestImportReadsAFolderAndListsEveryFieldOnRequest(t *testing.T) {
+	saveInventory(t)
+	clitest.SaveFile(t, "old/host_vars/cp1.yml", "bin_dir: /opt/bin\n")
+	for flag, listed := range map[string]bool{"": false, " --verbose": true} {
+		code, stdout, stderr := runMain(t, "import old --kubernetes 1.34.3 -f -"+flag)
+		if code != 0 || !strings.Contains(stdout, "172.20.0.0/16") || strings.Contains(stderr, "old/host_vars/cp1.yml:1: bin_dir") != listed {
+			t.Errorf("%q: exit %d\nstdout: %s\nstderr: %s", flag, code, stdout, stderr)
+		}
+	}
+}
+
+func TestImportNamesAddonsFromTheNewFile(t *testing.T) {
+	dir := saveInventory(t)
+	clitest.SaveFile(t, "old/cluster.yml", "nodes: [{address: 192.0.2.11, role: [controlplane, etcd]}]\naddons_include: [quota.yaml]\n")
+	clitest.SaveFile(t, "old/quota.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: a}}\n")
+	clitest.SaveFile(t, "new/keep", "")
+	_, stdout, stderr := runMain(t, "import old/cluster.yml --kubernetes 1.34.3 -f new/cluster.yaml")
+	c, err := command.LoadCluster(t.Context(), "new/cluster.yaml", clusterfile.ForAll)
+	if err != nil || len(c.Addons) != 1 || c.Addons[0].Local() != filepath.Join(dir, "old/quota.yaml") {
+		t.Errorf("got %+v, %v\nstdout: %s\nstderr: %s", c, err, stdout, stderr)
 	}
 }
 
@@ -82,7 +105,7 @@ func TestImportWritesNothingFromBadInput(t *testing.T) {
 		"import bare --kubernetes 1.34.3 --pod-cidr 10.233.0.0/16": "overlaps",
 		"import":                           "accepts 1 arg",
 		"import gone":                      "no such file",
-		"import old":                       "is a directory",
+		"import old/group_vars":            "no file in this folder is an inventory",
 		"import old/hosts --kubernetes 34": "--kubernetes",
 		"import old/group_vars/all.yml":    "old/group_vars/all.yml: this is no KubeOne",
 		"import old/hosts":                 "old/host_vars/cp1.yml:2: not valid YAML",

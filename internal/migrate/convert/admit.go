@@ -38,6 +38,8 @@ func whyUnusable(values ...*value) (reason string) {
 				reason = reasonSecret
 			case reason == "" && v.ansible && ansible.IsTemplate(v.key+v.text()):
 				reason = "it is a template, which only Ansible can fill in"
+			case reason == "" && v.expands != "" && strings.Contains(v.text(), v.expands):
+				reason = "it has a placeholder; fill that in first"
 			}
 		})
 	}
@@ -49,12 +51,13 @@ func whyUnusable(values ...*value) (reason string) {
 func (c *conversion) settingsObjection(edit func(*clusterfile.Settings)) string {
 	var alone clusterfile.Settings
 	edit(&alone)
-	key, _ := json.Marshal(&alone) // Settings and the network are stored as JSON on hosts.
-	if reflect.ValueOf(&alone.Components).Elem().IsZero() {
+	key, _ := json.Marshal(&alone) // These types are stored as JSON on hosts.
+	needsCluster := clusterfile.Settings{Components: alone.Components, Runtime: alone.Runtime, Paths: alone.Paths}
+	if reflect.ValueOf(&needsCluster).Elem().IsZero() {
 		return c.objections.Get(key, func() string { return clusterfile.SettingsObjection(alone) })
 	}
-	network, _ := json.Marshal(c.cluster.Network)
-	return c.objections.Get(append(key, network...), func() string {
+	around, _ := json.Marshal([]any{c.cluster.Network, c.cluster.Security})
+	return c.objections.Get(append(key, around...), func() string {
 		return c.objection(func(trial *clusterfile.Cluster) { trial.Settings, trial.Nodes[0].Settings = alone, alone })
 	})
 }
@@ -65,6 +68,7 @@ func (c *conversion) objection(edit func(*clusterfile.Cluster)) string {
 		Name:       "trial",
 		Kubernetes: release.Version{Major: 1, Minor: release.NewestMinor()},
 		Network:    c.cluster.Network,
+		Security:   c.cluster.Security,
 		Nodes:      []clusterfile.Node{{Role: clusterfile.ControlPlane, Address: networking.Addresses{netip.MustParseAddr("192.0.2.1")}}},
 	}
 	edit(&trial)

@@ -18,18 +18,18 @@ func isCKE(documents []*value) bool {
 }
 
 var ckeReasons = map[string]string{
-	"options.rivers":                     "Slipway has its own balancer",
-	"options.etcd-rivers":                "each API server uses its own host's etcd",
-	"options.etcd.volume_name":           "etcd keeps its data in /var/lib/etcd",
+	"reboot":                             "see reboot",
+	"repair":                             "see repair",
+	"dns_service":                        "give the servers' addresses as dns.upstreams",
+	"options.etcd.volume_name":           "etcd keeps its data in a folder; see paths.etcd",
 	"options.kube-api.audit_log_enabled": reasonAudit,
 	"options.kube-api.audit_log_policy":  reasonAudit,
-	"options.kube-api.audit_log_path":    reasonAudit,
-	"options.kube-proxy.disable":         reasonProxyMode,
+	"options.kube-api.audit_log_path":    "set audit-log-path in components.apiServer.args",
 	"options.kube-proxy.extra_binds":     "kube-proxy takes no mounts",
 	"options.kubelet.extra_binds":        "the kubelet runs on the host, and needs no mounts",
 	"options.kubelet.boot_taints":        "Slipway would keep these taints on the nodes for good",
 	"options.kubelet.cni_conf_file":      reasonCNI,
-	"options.kubelet.cri_endpoint":       reasonRuntime,
+	"options.kubelet.cri_endpoint":       "Slipway installs its own containerd, unless you set runtime.endpoint",
 }
 
 // ckeComponents are the keys of options.
@@ -49,6 +49,7 @@ var ckeComponents = []struct {
 func readCKE(c *conversion, documents []*value) error {
 	file := documents[0]
 	file.explainKeys(ckeReasons)
+	file.dismissKeys(reasonBalancer, "options.rivers", "options.etcd-rivers")
 	c.name(file.get("name"), "")
 	c.version(nil, "")
 	c.ckeNetwork(file)
@@ -56,6 +57,10 @@ func readCKE(c *conversion, documents []*value) error {
 	c.addNodes(file.get("nodes"), c.ckeNode)
 	if err := c.checkNodes("mark one with control_plane: true"); err != nil {
 		return err
+	}
+	if api := file.get("options", "kube-api"); api.get("audit_log_enabled").text() == "true" {
+		consume(api.get("audit_log_enabled"))
+		c.auditPolicy(api.get("audit_log_policy"))
 	}
 	tainted := file.get("taint_control_plane").readSwitch()
 	for _, n := range c.nodes {
@@ -95,8 +100,14 @@ func (c *conversion) ckeNetwork(file *value) {
 	if open && fallback == "" {
 		c.notef("A CKE file has no pod range, so it is Slipway's default, %s. --pod-cidr gives another.", networking.DefaultPodRange)
 	}
-	c.ranges(pods, cmp.Or(fallback, networking.DefaultPodRange), file.get("service_subnet"), "")
+	c.ranges(rangeFields{{pods, cmp.Or(fallback, networking.DefaultPodRange)}}, rangeFields{{value: file.get("service_subnet")}})
 	c.dnsDomain(file.get("options", "kubelet", "config", "clusterDomain"))
+	c.dnsUpstreams(file.get("dns_servers"))
+	proxy := file.get("options", "kube-proxy")
+	if proxy.get("disable").readSwitch() {
+		c.proxyMode(networking.None, proxy.get("disable"))
+	}
+	c.proxyMode(proxy.get("config", "mode").text(), proxy.get("config", "mode"))
 	c.noteNetwork("the CNI plugin that you gave CKE", "the mode that CKE chose")
 }
 
@@ -119,8 +130,13 @@ func (c *conversion) ckeNode(node *value) {
 	c.taints(n, node.get("taints"))
 }
 
-// ckePropagation has Kubernetes' name for each of Docker's.
-var ckePropagation = map[string]string{
+// bindMount returns the mount for an item of a list of Docker's binds, which have no names.
+func bindMount(index int, source, target string) clusterfile.Mount {
+	return clusterfile.Mount{Name: fmt.Sprint("bind-", index+1), HostPath: source, MountPath: target}
+}
+
+// dockerPropagation has Kubernetes' name for each of Docker's.
+var dockerPropagation = map[string]string{
 	"shared": "Bidirectional", "rshared": "Bidirectional",
 	"slave": "HostToContainer", "rslave": "HostToContainer",
 	"private": "", "rprivate": "", "": "",
@@ -129,12 +145,12 @@ var ckePropagation = map[string]string{
 func (p part) ckeBinds(binds *value) {
 	for i, bind := range binds.list() {
 		from := []*value{bind.get("source"), bind.get("destination")}
-		m := clusterfile.Mount{Name: fmt.Sprint("bind-", i+1), HostPath: from[0].text(), MountPath: from[1].text()}
+		m := bindMount(i, from[0].text(), from[1].text())
 		var ok bool
 		if m.ReadOnly, ok = bind.get("read_only").boolean(); ok {
 			from = append(from, bind.get("read_only"))
 		}
-		if m.Propagation, ok = ckePropagation[bind.get("propagation").text()]; ok {
+		if m.Propagation, ok = dockerPropagation[bind.get("propagation").text()]; ok {
 			from = append(from, bind.get("propagation"))
 		}
 		if label := bind.get("selinux_label"); label.text() == "z" {

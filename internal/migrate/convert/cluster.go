@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"net/netip"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -12,7 +11,7 @@ import (
 func (c *conversion) name(v *value, fallback string) {
 	switch {
 	case c.in.Name != "":
-		v.explain("--name replaces it")
+		v.dismiss("--name replaces it")
 		c.cluster.Name = c.in.Name
 		if reason := c.objection(func(trial *clusterfile.Cluster) { trial.Name = c.in.Name }); reason != "" {
 			c.fail(nil, "--name: "+reason)
@@ -31,6 +30,7 @@ func (c *conversion) name(v *value, fallback string) {
 // version gives the cluster the user's version, or else text, which v stands for.
 func (c *conversion) version(v *value, text string) {
 	version, err := release.ParseVersion(text)
+	c.inputMinor = version.Minor
 	switch {
 	case c.in.Kubernetes != release.Version{}:
 		v.explain("--kubernetes replaces it")
@@ -46,51 +46,26 @@ func (c *conversion) version(v *value, text string) {
 	}
 }
 
-// ranges sets the pod and service ranges: the user's, the input's, or the tool's own defaults.
-func (c *conversion) ranges(pods *value, defaultPods string, services *value, defaultServices string) {
-	c.cluster.Network.PodCIDRs = c.readRange(c.in.PodRange, "--pod-cidr", pods, defaultPods)
-	c.cluster.Network.ServiceCIDRs = c.readRange(c.in.ServiceRange, "--service-cidr", services, defaultServices)
+// folder picks one of a host's data folders.
+type folder struct {
+	usual string
+	in    func(*clusterfile.Paths) *string
 }
 
-// readRange never puts a default in the place of a range that it cannot read.
-func (c *conversion) readRange(chosen netip.Prefix, flag string, v *value, fallback string) []netip.Prefix {
-	if chosen.IsValid() {
-		v.explain(flag + " replaces it")
-		return []netip.Prefix{chosen}
-	}
-	text := v.text()
-	if !v.given() {
-		text = fallback
-	}
-	parts := strings.Split(text, ",")
-	for _, part := range parts {
-		if prefix, err := netip.ParsePrefix(strings.TrimSpace(part)); err == nil && prefix.Addr().Is4() {
-			if consume(v); len(parts) > 1 {
-				v.refuse("only its first IPv4 range is carried over")
-			}
-			return []netip.Prefix{prefix.Masked()}
-		}
-	}
-	c.fail(v, "there is no IPv4 range; give one with "+flag)
-	return nil
-}
+var (
+	etcdFolder       = folder{"/var/lib/etcd", func(p *clusterfile.Paths) *string { return &p.Etcd }}
+	kubeletFolder    = folder{"/var/lib/kubelet", func(p *clusterfile.Paths) *string { return &p.Kubelet }}
+	containerdFolder = folder{"/var/lib/containerd", func(p *clusterfile.Paths) *string { return &p.Containerd }}
+)
 
-func (c *conversion) dnsDomain(v *value) {
-	if v.wantText() {
-		c.setCluster(func(cluster *clusterfile.Cluster) { cluster.Network.DNSDomain = v.text() }, v)
+func (c *conversion) dataFolder(to scope, f folder, name string, from ...*value) {
+	switch name = strings.TrimSuffix(name, "/"); name {
+	case "":
+	case f.usual:
+		consume(from...)
+	default:
+		c.setSlot(to, f.usual, name, func(s *clusterfile.Settings) { *f.in(&s.Paths) = name }, from...)
 	}
-}
-
-// endpoint sets the outside balancer. The port may be part of the host.
-func (c *conversion) endpoint(host, port *value) {
-	if !host.wantText() {
-		return
-	}
-	endpoint := host.text()
-	if port.wantText() {
-		endpoint += ":" + port.text()
-	}
-	c.setCluster(func(cluster *clusterfile.Cluster) { cluster.API.Endpoint = endpoint }, host, port)
 }
 
 func (c *conversion) extraNames(names ...*value) {

@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -40,8 +41,15 @@ func (p part) field(v *value, keys ...string) {
 }
 
 func (p part) setField(data json.RawMessage, from *value, keys ...string) {
+	isGate := len(keys) == 2 && keys[0] == "featureGates"
+	if isGate && release.IsRemovedGate(keys[1]) {
+		p.leaveOutRemoved(keys[1], []*value{from})
+		return
+	}
 	edit := func(s *clusterfile.Settings) { *p.config(s) = withField(*p.config(s), keys, data) }
-	p.setSlot(p.to, p.slot("field", keys...), string(data), edit, from)
+	if p.setSlot(p.to, p.slot("field", keys...), string(data), edit, from) && isGate {
+		put(&p.versioned, keys[1], true)
+	}
 }
 
 func withField(object json.RawMessage, keys []string, data json.RawMessage) json.RawMessage {

@@ -18,15 +18,23 @@ type conversion struct {
 	cluster clusterfile.Cluster
 	nodes   []*clusterfile.Node
 	// hosts has the input's entry for each of nodes.
-	hosts    []*value
-	notes    []string
-	failures Errors
+	hosts []*value
+	// warnings are the notes about something that the new cluster lacks, which come first.
+	warnings, notes []string
+	failures        Errors
 	// tooLarge is set once the input has more hosts than a cluster may.
 	tooLarge bool
 	claims   map[slot]claim
 	// overriders has the winner for each value that has lost a slot.
 	overriders map[*value]*value
 	objections memo.Table[string]
+	// ipv6Fields are the values that give IPv6 ranges and addresses.
+	ipv6Fields []*value
+	// inputMinor is the minor version of Kubernetes that the input names, or 0.
+	inputMinor int
+	// versioned has the flags and gates that are carried over as they were typed, and removed those that Kubernetes has lost.
+	versioned map[string]bool
+	removed   []string
 }
 
 // assemble returns a copy of the cluster with its nodes in place.
@@ -43,11 +51,8 @@ func (c *conversion) notef(format string, args ...any) {
 	c.notes = appendNew(c.notes, fmt.Sprintf(format, args...))
 }
 
-// noteNetwork notes that the pod network and kube-proxy's mode change. This holds for every tool, and
-// no field of the input stands for it.
-func (c *conversion) noteNetwork(pods, proxy string) {
-	c.notef("Slipway's builtin pod network, which has no NetworkPolicy, replaces %s.", pods)
-	c.notef("kube-proxy runs in nftables mode, in place of %s.", proxy)
+func (c *conversion) warnf(format string, args ...any) {
+	c.warnings = appendNew(c.warnings, fmt.Sprintf(format, args...))
 }
 
 // scope is the Settings that a field goes to.

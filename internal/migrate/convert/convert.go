@@ -17,11 +17,13 @@ import (
 
 // Input is a file to convert, and what the user adds to it.
 type Input struct {
-	// File is the file's name in Folder.
+	// File is the file's name in Folder, or WholeFolder.
 	File string
 	Data []byte
 	// Folder is where an inventory's group_vars and host_vars are looked for.
 	Folder fs.FS
+	// FolderPath leads from the new file to Folder.
+	FolderPath string
 	// KeyFolder is put before the relative path of an SSH key.
 	KeyFolder string
 	// These win over the file's, if they are set.
@@ -37,7 +39,7 @@ type Result struct {
 	Text   []byte `json:"-"`
 	// NotCarried has every field of the input that is not in Text, in whole or in part.
 	NotCarried []Field `json:"notCarried"`
-	// Notes are differences that no single field stands for.
+	// Notes are differences that no single field stands for, the gravest first.
 	Notes []string `json:"notes"`
 }
 
@@ -49,6 +51,8 @@ type Field struct {
 	Line   int    `json:"line"`
 	Path   string `json:"path"`
 	Reason string `json:"reason,omitempty"`
+	// Idle says that leaving it makes no difference: it is empty, switched off, or only about the other tool.
+	Idle bool `json:"idle,omitempty"`
 }
 
 // String returns "FILE:LINE: path: reason", without the parts that are empty.
@@ -85,7 +89,9 @@ type format struct {
 var formats = []format{
 	{"KubeOne", isKubeOne, readKubeOne},
 	{"sealos", isSealos, readSealos},
+	{"k0sctl", isK0sctl, readK0sctl},
 	{"CKE", isCKE, readCKE},
+	{"RKE", isRKE, readRKE},
 	{"kubespray", isKubespray, readKubespray},
 }
 
@@ -98,7 +104,7 @@ func Convert(in Input) (*Result, error) {
 	}
 	i := slices.IndexFunc(formats, func(f format) bool { return f.matches(documents) })
 	if i < 0 {
-		return nil, Errors{{File: in.File, Reason: whyUnknown(documents[0].get("apiVersion").text())}}
+		return nil, Errors{{File: in.File, Reason: whyUnknown(documents[0])}}
 	}
 	c := &conversion{in: in, roots: documents, claims: map[slot]claim{}, overriders: map[*value]*value{}}
 	if err := formats[i].read(c, documents); err != nil {
@@ -107,36 +113,51 @@ func Convert(in Input) (*Result, error) {
 	return c.result(formats[i].name)
 }
 
-// whyUnknown says why no format matches a file, whose apiVersion may tell what was meant.
-func whyUnknown(apiVersion string) string {
-	switch {
+// whyUnknown says why no format matches a file, whose keys may tell what was meant.
+func whyUnknown(document *value) string {
+	switch apiVersion := document.get("apiVersion").text(); {
 	case apiVersion == clusterfile.APIVersion:
 		return "this is a Slipway cluster file already"
 	case strings.HasPrefix(apiVersion, "kubeone."):
 		return "KubeOne's file needs kind: KubeOneCluster"
 	case strings.HasPrefix(apiVersion, sealosGroup):
 		return "a Clusterfile needs a document with kind: Cluster"
+	case strings.HasPrefix(apiVersion, k0sctlGroup):
+		return "k0sctl's file needs a document with kind: Cluster"
+	case strings.HasPrefix(apiVersion, "k0s."):
+		return "this is k0s's own configuration, which lists no hosts; import k0sctl's file"
+	case strings.HasPrefix(apiVersion, "kubeadm."):
+		return `this is kubeadm's configuration, which lists no hosts; use "slipway adopt" on the running cluster`
+	case document.get("kubeone_hosts") != nil:
+		return `this is Terraform's output for KubeOne, which has only hosts; import what "kubeone config dump" prints`
 	}
-	return "this is no KubeOne or CKE cluster file, sealos Clusterfile, or kubespray inventory with a kube_control_plane group"
+	return "this is no KubeOne, CKE, k0sctl or RKE1 cluster file, sealos Clusterfile, or kubespray inventory with a kube_control_plane group"
 }
 
 func readInput(in Input) ([]*value, error) {
-	text, err := yamltree.ReadText(in.Data)
-	if err != nil {
-		return nil, unreadable(in.File, err)
+	if in.File == WholeFolder {
+		return readInventoryFolder(in.Folder)
 	}
-	if ansible.IsVault(text) {
-		return nil, Errors{{File: in.File, Reason: `it is encrypted; import a copy from "ansible-vault decrypt --output"`}}
-	}
-	if ansible.IsINI(text) {
-		inventory, err := readINI(in.File, string(text))
-		return []*value{inventory}, err
-	}
-	documents, err := readYAML(in.File, text)
+	documents, err := readDocuments(in.File, in.Data)
 	if err == nil && len(documents) == 0 {
 		err = Errors{{File: in.File, Reason: "the file is empty"}}
 	}
 	return documents, err
+}
+
+func readDocuments(file string, data []byte) ([]*value, error) {
+	text, err := yamltree.ReadText(data)
+	if err != nil {
+		return nil, unreadable(file, err)
+	}
+	if ansible.IsVault(text) {
+		return nil, Errors{{File: file, Reason: `it is encrypted; import a copy from "ansible-vault decrypt --output"`}}
+	}
+	if ansible.IsINI(text) {
+		inventory, err := readINI(file, string(text))
+		return []*value{inventory}, err
+	}
+	return readYAML(file, text)
 }
 
 // anchorName is how the YAML library quotes a password that starts with *.
@@ -161,6 +182,9 @@ func (c *conversion) result(format string) (*Result, error) {
 	if len(c.failures) > 0 {
 		return nil, c.failures
 	}
+	c.fitEndpoint()
+	c.fitFiles()
+	c.noteOtherVersion()
 	body, err := c.assemble().Format()
 	if err != nil {
 		return nil, err
@@ -169,14 +193,14 @@ func (c *conversion) result(format string) (*Result, error) {
 		Format:     format,
 		Text:       append(fmt.Appendf(nil, header, format), body...),
 		NotCarried: []Field{},
-		Notes:      append([]string{}, c.notes...),
+		Notes:      append([]string{}, slices.Concat(c.warnings, c.notes)...),
 	}
 	if _, err := clusterfile.Parse(r.Text); err != nil {
 		return nil, c.explainProblems(err)
 	}
 	c.refuseOverridden()
 	for _, root := range c.roots {
-		r.NotCarried = root.appendNotCarried(r.NotCarried, "")
+		r.NotCarried = root.appendNotCarried(r.NotCarried, nil)
 	}
 	return r, nil
 }

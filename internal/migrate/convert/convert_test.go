@@ -129,7 +129,8 @@ func TestAllThatIsMissingIsReportedTogether(t *testing.T) {
 	for _, f := range failures {
 		got = append(got, fmt.Sprint(f.Line, f.Reason[strings.LastIndex(f.Reason, " "):]))
 	}
-	if want := []string{"6 --kubernetes", "7 --service-cidr", "4 ip"}; !slices.Equal(got, want) {
+	want := []string{"6 --kubernetes", "7 --service-cidr", "4 host_vars/web1.yml", "4 host_vars/web2.yml", "4 host_vars/web3.yml"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q from %v", got, want, err)
 	}
 }
@@ -297,16 +298,21 @@ func TestSecretsInMistypedFiles(t *testing.T) {
 
 func TestWhatCannotBeConverted(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                 "in: the file is empty",
-		"just words":                       "in: this is no KubeOne",
-		"nodes: [{address: a, role: [b]}]": "in: this is no KubeOne",
-		"[web]\nw1":                        "inventory with a kube_control_plane group",
-		"apiVersion: slipway/v1":           "a Slipway cluster file already",
-		"a: b\n\tc: d":                     "in:2: not valid YAML",
-		"\x00\x01":                         "not UTF-8",
-		"a: &a [*a]":                       "64 levels",
-		"kind: KubeOneCluster":             "v1beta2 or v1beta3",
-		sealosHead + "spec: {{ .Values }}": "in:4: a key must be text",
+		"":                                      "in: the file is empty",
+		"just words":                            "in: this is no KubeOne",
+		"nodes: [{address: a, role: [b]}]":      "give one the role controlplane",
+		"apiVersion: kubeadm.k8s.io/v1beta4":    `lists no hosts; use "slipway adopt"`,
+		"apiVersion: k0s.k0sproject.io/v1beta1": "import k0sctl's file",
+		k0sHead + "  - {role: boss}":            "in:6: spec.hosts[1].role: the role must be",
+		sealosHead + "spec:\n  {{- range .Hosts }}\n  - a\n  {{- end }}": "in:5: this is a template; render it first",
+		"[kube_control_plane]\nn[1:2]":                                   "ip of host_vars/n1.yml\nin:2: kube_control_plane.hosts[\"n[1:2]\"]: Slipway needs",
+		"[web]\nw1":                                                      "inventory with a kube_control_plane group",
+		"apiVersion: slipway/v1":                                         "a Slipway cluster file already",
+		"a: b\n\tc: d":                                                   "in:2: not valid YAML",
+		"\x00\x01":                                                       "not UTF-8",
+		"a: &a [*a]":                                                     "64 levels",
+		"kind: KubeOneCluster":                                           "v1beta2 or v1beta3",
+		sealosHead + "spec: {{ .Values }}":                               "in:4: a key must be text",
 		"kind: KubeOneCluster\napiVersion: kubeone.k8c.io/v1beta2": "kubeone config dump",
 		sealosHead: "give one the role master",
 		"service_subnet: 10.68.0.0/16\nnodes: [{control_plane: true}]":    "--name\nin:2: nodes[0]: Slipway needs the host's IPv4 address",

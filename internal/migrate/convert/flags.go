@@ -12,11 +12,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
-// Kubernetes' defaults for flags that the tools have fields for.
-const (
-	usualNodePorts = "30000-32767"
-	usualNodeMask  = "24"
-)
+// usualNodePorts is Kubernetes' default for a flag that the tools have a field for.
+const usualNodePorts = "30000-32767"
 
 // flag sets a flag. With several values it is repeated.
 func (p part) flag(name string, values []string, from ...*value) {
@@ -25,11 +22,43 @@ func (p part) flag(name string, values []string, from ...*value) {
 		refuseAll(from, reasonSecret)
 		return
 	}
-	edit := func(s *clusterfile.Settings) { put(p.args(s), name, values) }
-	ok := p.setSlot(p.to, p.slot("flag", name), strings.Join(values, "\n"), edit, from...)
-	if ok && strings.HasPrefix(values[0], "/") && fileName.MatchString(name) {
-		p.notef("--%s of %s names a path on the hosts, and no file was copied. Check that files or mounts provide it.", name, p.component)
+	switch last := values[len(values)-1]; {
+	case p.hasRemoved(name):
+		p.leaveOutRemoved("--"+name, from)
+		return
+	case name == "cloud-provider" && !p.cloudProvider(last, from):
+		return
+	case p.component == kubelet && name == "root-dir":
+		p.dataFolder(p.to, kubeletFolder, last, from...)
+		return
 	}
+	values, removed := withoutItems(values, func(item string) bool { return isRemovedItem(name, item) })
+	for _, item := range removed {
+		p.leaveOutRemoved(item, holding(item, from))
+	}
+	edit := func(s *clusterfile.Settings) { put(p.args(s), name, values) }
+	if len(values) == 0 || !p.setSlot(p.to, p.slot("flag", name), strings.Join(values, "\n"), edit, from...) {
+		return
+	}
+	names := []string{"--" + name}
+	if name == "feature-gates" {
+		_, names = withoutItems(values, func(string) bool { return true })
+	}
+	for _, name := range names {
+		put(&p.versioned, name, true)
+	}
+}
+
+// holding returns the leaves of the values that mention a name.
+func holding(name string, values []*value) (leaves []*value) {
+	for _, v := range values {
+		v.walk(func(v *value) {
+			if v.key == name || strings.Contains(v.text(), name) {
+				leaves = append(leaves, v)
+			}
+		})
+	}
+	return leaves
 }
 
 // flagFrom sets a flag to a scalar, or to a list joined by commas, if it is given.
@@ -74,6 +103,12 @@ type flagUse struct {
 	from       []*value
 }
 
+// nested reads a flag whose value is another program's command line.
+func (use flagUse) nested() []flagUse {
+	from := use.from[len(use.from)-1]
+	return readFlags([]*value{from}, func(string) []string { return shellWords(use.text) })
+}
+
 func (p part) flagUses(uses []flagUse) {
 	var names []string
 	values, from := map[string][]string{}, map[string][]*value{}
@@ -89,9 +124,13 @@ func (p part) flagUses(uses []flagUse) {
 
 // commandLine reads a list of arguments, each item of which has the words that split finds.
 func commandLine(list *value, split func(string) []string) []flagUse {
+	return readFlags(list.list(), split)
+}
+
+func readFlags(items []*value, split func(string) []string) []flagUse {
 	var uses []flagUse
 	open := false // the last flag may take the next word for its value
-	for _, item := range list.list() {
+	for _, item := range items {
 		if !item.wantText() {
 			open = false
 			continue

@@ -9,8 +9,7 @@ import (
 )
 
 var kubeadmReasons = map[string]string{
-	"etcd.external":              "Slipway runs etcd on the control-plane nodes",
-	"imageRepository":            "set artifacts.imageRepository to download images from there",
+	"etcd.external":              reasonEtcd,
 	"localAPIEndpoint":           "it follows from the node's address",
 	"controlPlane":               "it follows from the node's address",
 	"discovery":                  "Slipway joins nodes over SSH",
@@ -25,6 +24,12 @@ func (c *conversion) kubeadm(documents []*value) {
 		switch document.get("kind").text() {
 		case "ClusterConfiguration":
 			c.extraNames(document.get("apiServer", "certSANs").list()...)
+			c.imageRepository("", document.get("imageRepository"))
+			for _, n := range c.nodes {
+				if data := document.get("etcd", "local", "dataDir"); n.Role == clusterfile.ControlPlane && data.wantText() {
+					c.dataFolder(only(n), etcdFolder, data.text(), data)
+				}
+			}
 			c.part(etcd, c.everywhere()).kubeadmPod(document.get("etcd", "local"))
 			for _, k := range []component{apiServer, controllerManager, scheduler} {
 				c.part(k, c.everywhere()).kubeadmPod(document.get(string(k)))

@@ -12,43 +12,47 @@ import (
 
 func isKubeOne(documents []*value) bool { return findKind(documents, "KubeOneCluster") != nil }
 
+const reasonMachines = "Slipway creates no machines; list the hosts under nodes"
+
 var kubeOneReasons = map[string]string{
-	"cloudProvider":                       "Slipway sets up no cloud provider",
-	"dynamicWorkers":                      "Slipway creates no machines; list the hosts under nodes",
-	"controlPlane.nodeSets":               "Slipway creates no machines; list the hosts under nodes",
-	"containerRuntime":                    reasonRuntime,
-	"addons":                              reasonAddons,
-	"helmReleases":                        reasonAddons,
-	"caBundle":                            "see trust.caBundle",
-	"certificateAuthority":                "see trust.caBundle and pki",
-	"features.openidConnect":              reasonOIDC,
-	"features.staticAuditLog":             reasonAudit,
-	"features.encryptionProviders":        reasonEncrypts,
-	"clusterNetwork.cni":                  reasonCNI,
-	"clusterNetwork.kubeProxy":            reasonProxyMode,
-	"clusterNetwork.ipFamily":             reasonIPv6,
-	"clusterNetwork.podSubnetIPv6":        reasonIPv6,
-	"clusterNetwork.serviceSubnetIPv6":    reasonIPv6,
-	"clusterNetwork.nodeCIDRMaskSizeIPv6": reasonIPv6,
+	"cloudProvider":                reasonCloud,
+	"dynamicWorkers":               reasonMachines,
+	"controlPlane.nodeSets":        reasonMachines,
+	"containerRuntime":             reasonRuntime,
+	"addons":                       reasonAddons,
+	"helmReleases":                 reasonAddons,
+	"certificateAuthority":         "see trust.caBundle and pki",
+	"assetConfiguration":           "see artifacts",
+	"features.openidConnect":       "see security.oidc",
+	"features.staticAuditLog":      reasonAudit,
+	"features.encryptionProviders": reasonEncrypts,
+	"features.metricsServer":       reasonAddons,
+	"features.nodeLocalDNS":        reasonNodeCache,
+	"clusterNetwork.cni":           reasonCNI,
+	"clusterNetwork.kubeProxy":     reasonProxyMode,
 }
 
 var kubeOneHostReasons = map[string]string{
-	"isLeader":             "no node is special",
-	"ipv6Addresses":        reasonIPv6,
-	"sshAgentSocket":       "Slipway uses the agent at SSH_AUTH_SOCK",
-	"sshCertFile":          "load the certificate into your SSH agent",
-	"sshHostPublicKey":     "add the key to known_hosts",
-	"bastionHostPublicKey": "add the key to known_hosts",
+	"ipv6Addresses":  "a node has one address of each family",
+	"sshAgentSocket": "Slipway uses the agent at SSH_AUTH_SOCK",
+	"sshCertFile":    reasonSSHCertificate,
 }
 
-// readKubeOne reads v1beta2 and v1beta3, which agree on all that is carried over.
+// kubeOneVersions agree on all that is carried over.
+var kubeOneVersions = []string{"kubeone.io/v1beta1", "kubeone.k8c.io/v1beta2", "kubeone.k8c.io/v1beta3"}
+
 func readKubeOne(c *conversion, documents []*value) error {
 	file := findKind(documents, "KubeOneCluster")
-	if version := file.get("apiVersion").text(); version != "kubeone.k8c.io/v1beta2" && version != "kubeone.k8c.io/v1beta3" {
-		return file.errorf("apiVersion must be kubeone.k8c.io/v1beta2 or v1beta3; \"kubeone config migrate\" converts an older file")
+	if !slices.Contains(kubeOneVersions, file.get("apiVersion").text()) {
+		return file.errorf(`apiVersion must be kubeone.io/v1beta1, or kubeone.k8c.io/v1beta2 or v1beta3; ` +
+			`"kubeone config migrate" converts an older file`)
 	}
 	consume(file.get("apiVersion"), file.get("kind"))
 	file.explainKeys(kubeOneReasons)
+	file.dismissKeys("it is only about how KubeOne works", "machineController", "operatingSystemManager", "systemPackages")
+	for _, provider := range file.get("cloudProvider").keys() {
+		provider.choose(reasonCloud)
+	}
 	file.get("cloudProvider", "none").consumeEmpty()
 	c.name(file.get("name"), "")
 	c.version(file.get("versions", "kubernetes"), file.get("versions", "kubernetes").text())
@@ -56,18 +60,18 @@ func readKubeOne(c *conversion, documents []*value) error {
 	c.extraNames(file.get("apiEndpoint", "alternativeNames").list()...)
 
 	network := file.get("clusterNetwork")
-	c.ranges(network.get("podSubnet"), "10.244.0.0/16", network.get("serviceSubnet"), "10.96.0.0/12")
-	c.dnsDomain(network.get("serviceDomainName"))
-	if family := network.get("ipFamily"); family.text() == "IPv4" {
-		consume(family)
-	}
-	c.noteNetwork("KubeOne's, which is Canal by default", "KubeOne's default, iptables")
+	c.kubeOneNetwork(network)
 
 	c.addNodes(file.get("controlPlane", "hosts"), func(host *value) { c.kubeOneHost(clusterfile.ControlPlane, host) })
 	c.addNodes(file.get("staticWorkers", "hosts"), func(host *value) { c.kubeOneHost(clusterfile.Worker, host) })
 	if err := c.checkNodes(`if the hosts come from Terraform, import what "kubeone config dump" prints`); err != nil {
 		return err
 	}
+	c.nodeMask(false, network.get("nodeCIDRMaskSizeIPv4"), "")
+	c.nodeMask(true, network.get("nodeCIDRMaskSizeIPv6"), "")
+	c.kubeOneFeatures(file.get("features"))
+	c.kubeOneDownloads(file)
+	c.kubeOneAddons(file)
 	c.kubeOneComponents(file)
 	for i, host := range c.hosts {
 		c.part(kubelet, only(c.nodes[i])).kubeOneKubelet(host.get("kubelet"))
@@ -83,13 +87,19 @@ func (c *conversion) kubeOneHost(role clusterfile.Role, host *value) {
 	private.consumeEmpty()
 	address := first(private, public)
 	n := c.addNode(role, host, address, address.text(), "privateAddress")
+	c.secondAddress(n, first(host.get("ipv6Addresses").list()...))
+	host.get("isLeader").dismiss("no node is special")
 	c.nodeName(n, host.get("hostname"), host.get("hostname").text())
 
 	n.SSH.User = "root"
 	public.consumeEmpty()
-	c.login(n, login{first(public, private), host.get("sshPort"), host.get("sshUsername"), host.get("sshPrivateKeyFile")})
+	c.login(n, login{
+		first(public, private), host.get("sshPort"), host.get("sshUsername"), host.get("sshPrivateKeyFile"), host.get("sshHostPublicKey"),
+	})
 	if bastion := host.get("bastion"); bastion.wantText() {
-		c.jump(n, "", login{bastion, host.get("bastionPort"), host.get("bastionUser"), host.get("bastionPrivateKeyFile")})
+		c.jump(n, "", login{
+			bastion, host.get("bastionPort"), host.get("bastionUser"), host.get("bastionPrivateKeyFile"), host.get("bastionHostPublicKey"),
+		})
 	}
 	c.nodeMetadata(n, host.get("labels"), host.get("annotations"))
 	c.taints(n, host.get("taints"))
@@ -100,7 +110,9 @@ func (c *conversion) kubeOneComponents(file *value) {
 	network, components, ciphers := file.get("clusterNetwork"), file.get("controlPlaneComponents"), file.get("tlsCipherSuites")
 	c.part(apiServer, all).flagUnless(usualNodePorts, "service-node-port-range", network.get("nodePortRange"))
 	c.part(apiServer, all).flagFrom("tls-cipher-suites", ciphers.get("apiServer"))
-	c.part(controllerManager, all).flagUnless(usualNodeMask, "node-cidr-mask-size", network.get("nodeCIDRMaskSizeIPv4"))
+	if ipvs := network.get("kubeProxy", "ipvs"); c.cluster.Network.KubeProxy == "ipvs" {
+		c.part(kubeProxy, all).field(ipvs, "ipvs")
+	}
 	for _, k := range []component{apiServer, controllerManager, scheduler} {
 		c.part(k, all).flagMap(components.get(string(k), "flags"))
 		c.part(k, all).kubeOneGates(components.get(string(k), "featureGates"), components.get(string(k), "flags", "feature-gates"))

@@ -50,6 +50,8 @@ var kubesprayKubeletFields = map[string]string{
 	"kubelet_shutdown_grace_period":               "shutdownGracePeriod",
 	"kubelet_shutdown_grace_period_critical_pods": "shutdownGracePeriodCriticalPods",
 	"kubelet_seccomp_default":                     "seccompDefault",
+	"kubelet_fail_swap_on":                        "failSwapOn",
+	"kube_read_only_port":                         "readOnlyPort",
 	"eviction_hard":                               "evictionHard",
 	"kube_cpu_reserved":                           "kubeReserved.cpu",
 	"kube_memory_reserved":                        "kubeReserved.memory",
@@ -110,7 +112,6 @@ func (c *conversion) kubesprayControlPlane(to scope, vars variables) {
 		c.part(f.component, to).flagFrom(f.flag, vars.get(f.variable))
 	}
 	c.part(apiServer, to).flagUnless(usualNodePorts, "service-node-port-range", vars.get("kube_apiserver_node_port_range"))
-	c.part(controllerManager, to).flagUnless(usualNodeMask, "node-cidr-mask-size", vars.get("kube_network_node_prefix"))
 
 	for _, k := range []struct {
 		component

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -19,7 +20,15 @@ func (vars variables) login() login {
 	}
 }
 
-// kubesprayBastion goes through the host named bastion, as kubespray does.
+// bastion returns the first host of the group bastion, or else the host of that name, or nil.
+func (inv *inventory) bastion() *host {
+	if i := slices.IndexFunc(inv.hosts, func(h *host) bool { return h.In("bastion") }); i >= 0 {
+		return inv.hosts[i]
+	}
+	return inv.hostNamed["bastion"]
+}
+
+// kubesprayBastion goes through the bastion, as kubespray does.
 func (c *conversion) kubesprayBastion(n *clusterfile.Node, bastion *host) {
 	c.jump(n, bastion.name, bastion.variables().login())
 	if n.SSH.Jump == nil {

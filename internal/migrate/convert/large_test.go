@@ -28,6 +28,18 @@ var largeFormats = []struct{ name, head, worker string }{
 		"  - {ips: ['%[2]s:22'], roles: [node]}\n",
 	},
 	{
+		"k0sctl",
+		"apiVersion: k0sctl.k0sproject.io/v1beta1\nkind: Cluster\nspec:\n  k0s: {config: {spec: {network: {podCIDR: 10.128.0.0/10}}}}\n" +
+			"  hosts:\n  - {role: controller, ssh: {address: 192.0.2.1}}\n",
+		"  - {role: worker, hostname: w%d, ssh: {address: %s, user: ops, keyPath: ~/key}, installFlags: [--labels=pool=a]}\n",
+	},
+	{
+		"RKE",
+		"services: {kube-controller: {cluster_cidr: 10.128.0.0/10}, kubelet: {extra_args: {v: 2}}}\n" +
+			"nodes:\n- {address: 192.0.2.1, role: [controlplane, etcd]}\n",
+		"- {hostname_override: w%d, address: %s, user: ops, role: [worker], docker_socket: /run/docker.sock}\n",
+	},
+	{
 		"kubespray",
 		iniHead + "\n[all:vars]\nkube_pods_subnet=10.0.0.0/10\nansible_user=ops\nkubelet_max_pods=50\nnode_labels={'a': 'b'}\n[kube_node]\n",
 		"w%d ansible_host=%s\n",

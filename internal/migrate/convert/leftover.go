@@ -2,6 +2,7 @@ package convert
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 )
 
@@ -36,7 +37,14 @@ func refuseAll(values []*value, reason string) {
 // explain sets the reason that is shown for any part of the value that is not carried over.
 func (v *value) explain(reason string) {
 	if v != nil {
-		v.hint = reason
+		v.hint, v.idle = reason, false
+	}
+}
+
+// dismiss is explain for a value that makes no difference to the cluster.
+func (v *value) dismiss(reason string) {
+	if v != nil {
+		v.hint, v.idle = reason, true
 	}
 }
 
@@ -47,37 +55,79 @@ func (v *value) explainKeys(reasons map[string]string) {
 	}
 }
 
+// dismissKeys is explainKeys for dismiss.
+func (v *value) dismissKeys(reason string, paths ...string) {
+	for _, path := range paths {
+		v.get(strings.Split(path, ".")...).dismiss(reason)
+	}
+}
+
+// consumeIf consumes a value that says what Slipway does anyway.
+func (v *value) consumeIf(usual string) {
+	if v.text() == usual {
+		consume(v)
+	}
+}
+
+// switchName matches the keys that turn a feature on.
+var switchName = regexp.MustCompile(`(?i)^(enable|deploy)|enabled?$`)
+
 // appendNotCarried lists the leaves that were not carried over. What is below the key
-// of a secret is not shown.
-func (v *value) appendNotCarried(list []Field, hint string) []Field {
-	hint = cmp.Or(v.hint, hint)
+// of a secret is not shown. explained is the nearest value above that has a hint.
+func (v *value) appendNotCarried(list []Field, explained *value) []Field {
+	if v.hint != "" || explained == nil {
+		explained = v
+	}
 	secret := !v.carried && v.isSecret()
 	if len(v.children) > 0 && !secret {
 		for _, child := range v.children {
-			list = child.appendNotCarried(list, hint)
+			list = child.appendNotCarried(list, explained)
 		}
 		return list
 	}
-	switch {
+	f := v.place(explained.hint)
+	f.Idle = explained.idle
+	switch on, isBool := v.boolean(); {
 	case secret:
-		hint = reasonSecret
+		f.Reason = reasonSecret
 	case len(v.refusals) > 0:
-		hint = strings.Join(v.refusals, "; ")
+		f.Reason, f.Idle = strings.Join(v.refusals, "; "), false
 	case v.carried:
 		return list
+	case f.Reason == "" && isBool && !on && switchName.MatchString(v.key):
+		f.Reason, f.Idle = reasonSwitchedOff, true
+	case v.isBlank():
+		f.Reason, f.Idle = cmp.Or(f.Reason, "it is empty"), true
 	}
-	return append(list, v.place(hint))
+	return append(list, f)
+}
+
+// isBlank says whether a leaf holds nothing. A whole file is not blank, nor is a key whose being there is a choice.
+func (v *value) isBlank() bool { return v.parent != nil && v.text() == "" && !v.choice }
+
+// choose is explain for a key that means something even without a value, such as a host or a cloud provider.
+func (v *value) choose(reason string) {
+	v.explain(reason)
+	v.choice = true
 }
 
 // Reasons that several formats share for leaving a field behind.
 const (
-	reasonCNI        = "Slipway has its own pod network"
-	reasonProxyMode  = "see network.kubeProxy, which is nftables by default"
-	reasonRuntime    = "Slipway installs and configures containerd"
-	reasonAddons     = "Slipway installs no add-ons"
-	reasonIPv6       = "Slipway has no IPv6"
-	reasonOIDC       = "see security.oidc"
-	reasonAudit      = "see security.auditPolicy"
-	reasonNotBoolean = "it is neither true nor false"
-	reasonEncrypts   = "see security.encryptSecrets, which is on by default"
+	reasonCNI            = "the pod network is Slipway's own, or with network.cni: none an add-on"
+	reasonProxyMode      = "see network.kubeProxy, which is nftables by default"
+	reasonRuntime        = "Slipway installs and configures containerd; see runtime"
+	reasonAddons         = "list its chart or manifests under addons"
+	reasonAudit          = "Slipway keeps an audit log; see security.auditPolicy"
+	reasonNotBoolean     = "it is neither true nor false"
+	reasonEncrypts       = "see security.encryptSecrets, which is on by default"
+	reasonEtcd           = "Slipway runs etcd on the control-plane nodes, and only there"
+	reasonBalancer       = "Slipway has its own balancer on each host"
+	reasonAPIPort        = "the API servers listen on 6443"
+	reasonBackup         = "see backup"
+	reasonCloud          = "a cloud controller is an add-on; see docs/addons.md#a-cloud-controller"
+	reasonSSHCertificate = "load the certificate into your SSH agent"
+	reasonNodeCache      = "a DNS cache on each node is an add-on; see dns.podNameserver"
+	reasonSwitchedOff    = "the feature is switched off"
 )
+
+const noteKeyLeftOut = "An SSH key or its passphrase was left out. Give ssh.identityFile and ssh.passphrase, or use an agent."

@@ -2,15 +2,18 @@ package convert
 
 import (
 	"cmp"
+	"encoding/base64"
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	cryptossh "golang.org/x/crypto/ssh"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 // login is the fields of the input that say how to reach a host over SSH.
-type login struct{ host, port, user, key *value }
+type login struct{ host, port, user, key, hostKey *value }
 
 // longestKeyPath tells a path from a key that was pasted in its place.
 const longestKeyPath = 255
@@ -36,6 +39,13 @@ func (c *conversion) jump(n *clusterfile.Node, host string, l login) {
 	})
 }
 
+// jumpUser gives a jump host the tool's default user, where Slipway's is the node's.
+func jumpUser(n *clusterfile.Node, user string) {
+	for i, hop := range n.SSH.Jump {
+		n.SSH.Jump[i].User = cmp.Or(hop.User, user)
+	}
+}
+
 func (c *conversion) loginAt(to scope, name string, l login, ssh func(*clusterfile.Settings) *clusterfile.SSH) {
 	c.setText(to, name+" host", l.host, func(s *clusterfile.Settings, host string) { ssh(s).Host = host })
 	c.setText(to, name+" user", l.user, func(s *clusterfile.Settings, user string) { ssh(s).User = user })
@@ -44,6 +54,7 @@ func (c *conversion) loginAt(to scope, name string, l login, ssh func(*clusterfi
 	} else if l.port.wantText() {
 		l.port.refuse(cmp.Or(whyUnusable(l.port), "it is not a port from 1 to 65535"))
 	}
+	c.setText(to, name+" host key", l.hostKey, func(s *clusterfile.Settings, key string) { ssh(s).HostKeys = []string{publicKeyLine(key)} })
 	if len(l.key.text()) > longestKeyPath || strings.Contains(l.key.text(), "\n") {
 		l.key.refuse(reasonSecret)
 		return
@@ -57,6 +68,15 @@ func (c *conversion) loginAt(to scope, name string, l login, ssh func(*clusterfi
 		return
 	}
 	c.setText(to, name+" key", l.key, func(s *clusterfile.Settings, _ string) { ssh(s).IdentityFile = path })
+}
+
+// publicKeyLine puts its type before a key that is only base64, as in a .pub file.
+func publicKeyLine(text string) string {
+	wire, _ := base64.StdEncoding.DecodeString(text) // what is no key is left for the parser to refuse
+	if key, err := cryptossh.ParsePublicKey(wire); err == nil {
+		return key.Type() + " " + text
+	}
+	return text
 }
 
 func (c *conversion) port(to scope, name string, port int, ssh func(*clusterfile.Settings) *clusterfile.SSH, from *value) {

@@ -42,8 +42,8 @@ func (c *conversion) addNodes(list *value, add func(host *value)) {
 // came from. key names the format's field for it, for the error message.
 func (c *conversion) addNode(role clusterfile.Role, host, v *value, text, key string) *clusterfile.Node {
 	addr, err := netip.ParseAddr(text)
-	if err != nil || !addr.Is4() {
-		c.fail(cmp.Or(v, host), "Slipway needs the host's IPv4 address; give it in "+key)
+	if family := c.firstFamily(); err != nil || addr.Is4() != (family == "IPv4") {
+		c.fail(cmp.Or(v, host), "Slipway needs the host's "+family+" address; give it in "+key)
 	}
 	consume(v)
 	n := &clusterfile.Node{Role: role, Address: networking.Addresses{addr}}
@@ -51,17 +51,26 @@ func (c *conversion) addNode(role clusterfile.Role, host, v *value, text, key st
 	return n
 }
 
+// firstFamily names that of the address which every node needs.
+func (c *conversion) firstFamily() string {
+	if ranges := c.cluster.Network.ServiceCIDRs; len(ranges) == 1 && isIPv6(ranges[0]) {
+		return "IPv6"
+	}
+	return "IPv4"
+}
+
 func (c *conversion) has(role clusterfile.Role) bool {
 	return slices.ContainsFunc(c.nodes, func(n *clusterfile.Node) bool { return n.Role == role })
 }
 
 // checkNodes ends the reading if there are too many hosts, or if none is a control-plane host.
-// The advice says how the format marks those.
+// The advice says how the format marks those. Otherwise it settles the cluster's families.
 func (c *conversion) checkNodes(advice string) error {
 	if c.tooLarge {
 		return c.failures
 	}
 	if c.has(clusterfile.ControlPlane) {
+		c.fitFamilies()
 		return nil
 	}
 	c.fail(nil, "there is no control-plane host; "+advice)
@@ -100,6 +109,21 @@ func (c *conversion) taints(n *clusterfile.Node, list *value) {
 		} else {
 			item.explain("a taint is KEY=VALUE:EFFECT, or a mapping of key, value and effect")
 		}
+	}
+}
+
+// labelList carries a flag with KEY=VALUE joined by commas.
+func (c *conversion) labelList(n *clusterfile.Node, use flagUse) {
+	for label := range strings.SplitSeq(use.text, ",") {
+		key, text, _ := strings.Cut(label, "=")
+		c.set(only(n), func(s *clusterfile.Settings) { put(&s.Labels, key, text) }, use.from...)
+	}
+}
+
+// taintList carries a flag with kubectl's strings for taints, joined by commas.
+func (c *conversion) taintList(n *clusterfile.Node, use flagUse) {
+	for text := range strings.SplitSeq(use.text, ",") {
+		c.set(only(n), func(s *clusterfile.Settings) { s.Taints = appendNew(s.Taints, nodemeta.SplitTaint(text)) }, use.from...)
 	}
 }
 

@@ -15,9 +15,8 @@ func isSealos(documents []*value) bool {
 }
 
 var sealosReasons = map[string]string{
-	"spec.image": "Slipway takes binaries and images from bundles, and installs no add-ons",
+	"spec.image": "Slipway cannot run sealos's images; list what this one installs under addons",
 	"spec.env":   "it is for the scripts of sealos's images",
-	"status":     "it is sealos's record of past runs",
 }
 
 // sealosImage finds the version in the name of the image that brings Kubernetes.
@@ -27,6 +26,13 @@ func readSealos(c *conversion, documents []*value) error {
 	cluster := findKind(documents, "Cluster")
 	consume(cluster.get("apiVersion"), cluster.get("kind"))
 	cluster.explainKeys(sealosReasons)
+	cluster.dismissKeys("it is sealos's record of past runs", "status", "metadata.creationTimestamp")
+	for _, document := range documents {
+		document.expands = "{{"
+		if document.get("kind").text() == "Config" {
+			document.explain("it changes a file in one of sealos's images")
+		}
+	}
 	c.name(cluster.get("metadata", "name"), "")
 
 	kubeadm := findKind(documents, "ClusterConfiguration")
@@ -46,11 +52,13 @@ func readSealos(c *conversion, documents []*value) error {
 	}
 
 	networking := kubeadm.get("networking")
-	c.ranges(networking.get("podSubnet"), "100.64.0.0/10", networking.get("serviceSubnet"), "10.96.0.0/22")
+	c.ranges(rangeFields{{networking.get("podSubnet"), "100.64.0.0/10"}}, rangeFields{{networking.get("serviceSubnet"), "10.96.0.0/22"}})
 	c.dnsDomain(networking.get("dnsDomain"))
+	mode := findKind(documents, "KubeProxyConfiguration").get("mode")
+	c.proxyMode(mode.text(), mode)
 	c.noteNetwork("the one from sealos's images", "sealos's default, ipvs")
 	if endpoint := kubeadm.get("controlPlaneEndpoint"); strings.HasPrefix(endpoint.text(), "apiserver.cluster.local") {
-		endpoint.explain("it names sealos's balancer on each host, and Slipway has its own")
+		endpoint.dismiss(reasonBalancer)
 	} else {
 		c.endpoint(endpoint, nil)
 	}
@@ -67,18 +75,18 @@ func readSealos(c *conversion, documents []*value) error {
 
 // sealosHosts adds the nodes of one item of hosts.
 func (c *conversion) sealosHosts(hosts, ssh *value) {
-	roles := c.hostList(hosts.get("roles"))
-	named := func(name string) *value { return find(roles, func(v *value) bool { return v.text() == name }) }
-	role, word := clusterfile.ControlPlane, named("master")
+	roles := hosts.get("roles")
+	c.hostList(roles)
+	role, word := clusterfile.ControlPlane, roles.item("master")
 	if word == nil {
-		role, word = clusterfile.Worker, named("node")
+		role, word = clusterfile.Worker, roles.item("node")
 	}
 	if word == nil {
 		hosts.explain("these hosts have neither the role master nor node")
 		return
 	}
 	consume(word)
-	hosts.get("roles").explain("a node has one role, and Slipway finds its architecture")
+	roles.dismiss("a node has one role, and Slipway finds its architecture")
 	hosts.get("env").explain(sealosReasons["spec.env"])
 
 	c.addNodes(hosts.get("ips"), func(ip *value) {
@@ -94,7 +102,7 @@ func (c *conversion) sealosHosts(hosts, ssh *value) {
 			c.login(n, login{port: given.get("port"), user: given.get("user"), key: given.get("pk")})
 			c.notePassword(given.get("passwd"))
 			if given.get("pkPasswd").given() || given.get("pkData").given() {
-				c.notef("An SSH key or its passphrase was left out. Give ssh.identityFile and ssh.passphrase, or use an agent.")
+				c.notef(noteKeyLeftOut)
 			}
 		}
 		if hasPort {

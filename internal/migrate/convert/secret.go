@@ -78,6 +78,27 @@ func (v *value) mayHoldSecret() bool {
 	return !v.ansible && len(v.children) > 0 && isSecretName(v.key)
 }
 
+var (
+	// chartSecretName matches more names than secretName, since each chart makes up its own.
+	chartSecretName = regexp.MustCompile(`[a-z](Pass|Pwd|Key|Auth|Salt)$|[-_](?i:key|salt)$|^(auth|dsn|psk|salt)$`)
+	// selectorKey matches those of them that name a label or a Secret's key.
+	selectorKey = regexp.MustCompile(`^(topology|label|existing\w*)Key$`)
+)
+
+// mayHoldChartSecret looks for secrets in a chart's values, where one may also be an item of name and value.
+func (v *value) mayHoldChartSecret() (found bool) {
+	v.walk(func(v *value) {
+		name := v.key
+		if name == "value" {
+			name = v.parent.get("name").text()
+		}
+		_, isSwitch := v.boolean()
+		named := isSecretName(name) || chartSecretName.MatchString(name) && !selectorKey.MatchString(name)
+		found = found || named && v.text() != "" && !isSwitch
+	})
+	return found
+}
+
 // shownKey is showKey for a value, which may be the rest of a password that a comma
 // or a space has cut in two, as in {passwd: ab,cd} and ansible_password=ab cd=.
 func (v *value) shownKey() string {

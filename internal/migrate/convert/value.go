@@ -38,6 +38,12 @@ type value struct {
 	refusals []string
 	// hint is the reason for all that is left over from here down, unless there is a nearer one.
 	hint string
+	// idle says that the hint is about something that makes no difference to the cluster.
+	idle bool
+	// choice is set for a key that means something even without a value.
+	choice bool
+	// ruled is set once a variable of kubespray's has been looked up for its hint.
+	ruled bool
 }
 
 // source is what the values of one document have in common.
@@ -48,6 +54,8 @@ type source struct {
 	// ansible is set where keys differ by case, and text may be a template. The
 	// other tools are written in Go, whose JSON reader ignores case.
 	ansible bool
+	// expands starts a placeholder that the tool fills in as it reads the file, if it has any.
+	expands string
 }
 
 // YAML's names for what a value is.
@@ -124,6 +132,11 @@ func find(values []*value, matches func(*value) bool) *value {
 
 // first returns the first of the values that is given.
 func first(values ...*value) *value { return find(values, (*value).given) }
+
+// item returns the item of a list that is the text, or nil.
+func (v *value) item(text string) *value {
+	return find(v.items(), func(item *value) bool { return item.text() == text })
+}
 
 // findKind returns the first document of a kind, or nil.
 func findKind(documents []*value, kind string) *value {

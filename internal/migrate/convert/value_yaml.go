@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"regexp"
@@ -13,7 +14,9 @@ import (
 
 func readYAML(file string, text []byte) ([]*value, error) {
 	nodes, err := yamltree.ReadDocuments(text)
-	if err != nil {
+	if at := placeholder.FindIndex(text); err != nil && at != nil {
+		return nil, Errors{{File: file, Line: 1 + bytes.Count(text[:at[0]], []byte("\n")), Reason: reasonTemplate}}
+	} else if err != nil {
 		return nil, unreadable(file, err)
 	}
 	var documents []*value
@@ -28,6 +31,22 @@ func readYAML(file string, text []byte) ([]*value, error) {
 		documents = append(documents, document)
 	}
 	return documents, nil
+}
+
+// placeholder finds a template's action where YAML has no room for one, and so not in quotes or a comment.
+var placeholder = regexp.MustCompile(`(?m)^[^#"'\n]*(\{\{|\{%)|^[ \t]*%\{`)
+
+const reasonTemplate = "this is a template; render it first"
+
+// embedded returns the document that a text holds, or else the value itself.
+func (v *value) embedded() *value {
+	if v.text() == "" {
+		return v
+	}
+	if documents, err := readYAML(v.file, []byte(v.text())); err == nil && len(documents) == 1 {
+		return documents[0]
+	}
+	return v
 }
 
 var kindName = regexp.MustCompile(`^[A-Z][A-Za-z]+$`)

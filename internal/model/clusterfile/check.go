@@ -102,6 +102,7 @@ func (c *Cluster) checkComponent(e *yamltree.Element) {
 	owned.CheckFlags(e, c.Network.CNI != networking.None)
 	validate.EnvNames(e.Get("env"))
 	validate.Image(e.Get("image"))
+	upstream.CheckGates(e)
 	for _, item := range e.Get("waitFor").Items() {
 		validate.HostPath(item, item.Text())
 	}

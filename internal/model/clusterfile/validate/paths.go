@@ -168,6 +168,9 @@ func IsPlainPath(p string) bool { return plainPath.MatchString(p) }
 // LocalFile is embedded in a document that is given either in place or as the path of a local file.
 type LocalFile struct{ path string }
 
+// LocalFileAt stands for the document in a local file.
+func LocalFileAt(path string) LocalFile { return LocalFile{path} }
+
 // LocalPath is the file that holds the document. It is empty once the rest is filled in.
 func (f LocalFile) LocalPath() string { return f.path }
 

@@ -1,0 +1,103 @@
+package convert
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Report returns what the user must know, with what matters most first: the notes, then the fields that
+// were left for a reason, and then those that import does not know. Unless every field is wanted, those with one
+// reason share a line, and those without an effect are only counted.
+func (r *Result) Report(everyField bool) string {
+	var explained, unknown, idle []Field
+	for _, f := range r.NotCarried {
+		switch {
+		case f.Idle:
+			idle = append(idle, f)
+		case f.Reason == "":
+			unknown = append(unknown, f)
+		default:
+			explained = append(explained, f)
+		}
+	}
+	lines := func(fields []Field, summarize func([]Field) []string) (lines []string) {
+		if !everyField {
+			return summarize(fields)
+		}
+		for _, f := range fields {
+			lines = append(lines, f.String())
+		}
+		return lines
+	}
+	count := func([]Field) []string { return []string{"--verbose lists them."} }
+	return section("Check these first", len(r.Notes), r.Notes) +
+		section("Not carried over", len(explained), lines(explained, byReason)) +
+		section("Not carried over, and unknown to import", len(unknown), lines(unknown, byFile)) +
+		section("Empty, switched off, or only about "+r.Format+" itself", len(idle), lines(idle, count))
+}
+
+func section(title string, count int, lines []string) string {
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s (%d):\n  %s\n\n", title, count, strings.Join(lines, "\n  "))
+}
+
+// groupBy returns the fields that share a key, in the order of each key's first.
+func groupBy(fields []Field, key func(Field) string) (groups [][]Field) {
+	at := map[string]int{}
+	for _, f := range fields {
+		if _, ok := at[key(f)]; !ok {
+			at[key(f)], groups = len(groups), append(groups, nil)
+		}
+		groups[at[key(f)]] = append(groups[at[key(f)]], f)
+	}
+	return groups
+}
+
+// byReason has a line for each reason in a file: its first field, and the last keys of the others, so that
+// one feature does not hide behind another.
+func byReason(fields []Field) (lines []string) {
+	for _, group := range groupBy(fields, func(f Field) string { return f.File + "\n" + f.Reason }) {
+		line, kinds := group[0], groupBy(group, Field.lastKey)
+		names := []string{line.Path}
+		for _, kind := range kinds[1:] {
+			names = append(names, kind[0].lastKey())
+		}
+		line.Path = some(names, len(group))
+		lines = append(lines, line.String())
+	}
+	return lines
+}
+
+var lastKey = regexp.MustCompile(`([\w-]+)(\[[^\]]*\])*$`)
+
+func (f Field) lastKey() string {
+	if match := lastKey.FindStringSubmatch(f.Path); match != nil {
+		return match[1]
+	}
+	return f.Path
+}
+
+// some joins the first few names of fields, and counts the rest of the total.
+func some(names []string, total int) string {
+	const most = 12
+	names = names[:min(len(names), most)]
+	if total > len(names) {
+		return fmt.Sprintf("%s, and %d more", strings.Join(names, ", "), total-len(names))
+	}
+	return strings.Join(names, ", ")
+}
+
+// byFile has a line for each file, with the paths of its first fields.
+func byFile(fields []Field) (lines []string) {
+	for _, group := range groupBy(fields, func(f Field) string { return f.File }) {
+		var paths []string
+		for _, f := range group {
+			paths = append(paths, f.Path)
+		}
+		lines = append(lines, Field{File: group[0].File, Path: some(paths, len(paths))}.String())
+	}
+	return lines
+}
