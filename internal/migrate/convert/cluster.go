@@ -32,7 +32,7 @@ func (c *conversion) version(v *value, text string) {
 	version, err := release.ParseVersion(text)
 	c.inputMinor = version.Minor
 	switch {
-	case c.in.Kubernetes != release.Version{}:
+	case c.in.Kubernetes != release.Version{} && c.in.Kubernetes != version:
 		v.explain("--kubernetes replaces it")
 		version, v = c.in.Kubernetes, nil
 	case err != nil:

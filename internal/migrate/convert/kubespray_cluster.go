@@ -26,6 +26,9 @@ func (c *conversion) kubesprayCluster(vars variables) {
 	vars.get("kube_encrypt_secret_data").encryption()
 	vars.get("kube_api_anonymous_auth").consumeIf("true")
 	vars.get("kube_apiserver_port").consumeIf("6443")
+	if patches := vars.get("kubeadm_patches"); patches.get("enabled").text() == "false" {
+		patches.dismiss(reasonSwitchedOff)
+	}
 	vars.get("container_manager").consumeIf("containerd")
 }
 

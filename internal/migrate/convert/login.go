@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"encoding/base64"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
-
-	cryptossh "golang.org/x/crypto/ssh"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
@@ -70,11 +69,14 @@ func (c *conversion) loginAt(to scope, name string, l login, ssh func(*clusterfi
 	c.setText(to, name+" key", l.key, func(s *clusterfile.Settings, _ string) { ssh(s).IdentityFile = path })
 }
 
+// keyType finds the name that a key starts with on the wire, between its own length and that of the next field.
+var keyType = regexp.MustCompile(`^\x00{3}(?s:.)([\w@.-]+)\x00`)
+
 // publicKeyLine puts its type before a key that is only base64, as in a .pub file.
 func publicKeyLine(text string) string {
 	wire, _ := base64.StdEncoding.DecodeString(text) // what is no key is left for the parser to refuse
-	if key, err := cryptossh.ParsePublicKey(wire); err == nil {
-		return key.Type() + " " + text
+	if match := keyType.FindSubmatch(wire); match != nil {
+		return string(match[1]) + " " + text
 	}
 	return text
 }

@@ -84,6 +84,7 @@ func readRKE(c *conversion, documents []*value) error {
 	for i, node := range c.hosts {
 		c.setSchedulable(c.nodes[i], node.get("role").item("worker") != nil)
 	}
+	c.notef("RKE's SSH user needs only Docker. Slipway's must be root, or able to sudo.")
 	c.rkeServices(file.get("services"))
 	c.rkeAddons(file)
 	return nil
