@@ -46,8 +46,8 @@ func TestImportWritesAFileThatLoads(t *testing.T) {
 func TestImportReadsAFolderAndListsEveryFieldOnRequest(t *testing.T) {
 	saveInventory(t)
 	clitest.SaveFile(t, "old/host_vars/cp1.yml", "bin_dir: /opt/bin\n")
-	for flag, listed := range map[string]bool{"": false, " --verbose": true} {
-		code, stdout, stderr := runMain(t, "import old --kubernetes 1.34.3 -f -"+flag)
+	for flag, listed := range map[string]bool{"": false, "--verbose": true} {
+		code, stdout, stderr := runMain(t, "import old --kubernetes 1.34.3 -f - "+flag)
 		if code != 0 || !strings.Contains(stdout, "172.20.0.0/16") || strings.Contains(stderr, "old/host_vars/cp1.yml:1: bin_dir") != listed {
 			t.Errorf("%q: exit %d\nstdout: %s\nstderr: %s", flag, code, stdout, stderr)
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
-// WholeFolder, as Input.File, stands for an inventory that is all the files in Input.Folder.
+// WholeFolder is the Input.File of an inventory that is all the files in Input.Folder.
 const WholeFolder = "."
 
 var inventoryEndings = []string{"", ".ini", ".yml", ".yaml", ".json"}

@@ -131,7 +131,8 @@ func whyUnknown(document *value) string {
 	case document.get("kubeone_hosts") != nil:
 		return `this is Terraform's output for KubeOne, which has only hosts; import what "kubeone config dump" prints`
 	}
-	return "this is no KubeOne, CKE, k0sctl or RKE1 cluster file, sealos Clusterfile, or kubespray inventory with a kube_control_plane group"
+	return "this is no KubeOne, CKE, k0sctl or RKE1 cluster file, sealos Clusterfile, " +
+		"or kubespray inventory with a kube_control_plane group"
 }
 
 func readInput(in Input) ([]*value, error) {

@@ -91,7 +91,8 @@ func readK0sctl(c *conversion, documents []*value) error {
 func (c *conversion) k0sNetwork(network *value) {
 	pods, services := rangeFields{{network.get("podCIDR"), "10.244.0.0/16"}}, rangeFields{{network.get("serviceCIDR"), "10.96.0.0/12"}}
 	if dual := network.get("dualStack"); dual.get("enabled").readSwitch() {
-		pods, services = append(pods, rangeField{value: dual.get("IPv6podCIDR")}), append(services, rangeField{value: dual.get("IPv6serviceCIDR")})
+		pods = append(pods, rangeField{value: dual.get("IPv6podCIDR")})
+		services = append(services, rangeField{value: dual.get("IPv6serviceCIDR")})
 	}
 	c.ranges(pods, services)
 	c.dnsDomain(network.get("clusterDomain"))
@@ -164,7 +165,7 @@ func (c *conversion) k0sHost(host *value) {
 }
 
 func k0sLogin(ssh *value) login {
-	return login{host: ssh.get("address"), port: ssh.get("port"), user: ssh.get("user"), key: ssh.get("keyPath"), hostKey: ssh.get("hostKey")}
+	return login{ssh.get("address"), ssh.get("port"), ssh.get("user"), ssh.get("keyPath"), ssh.get("hostKey")}
 }
 
 func (c *conversion) k0sComponents(spec *value) {
@@ -221,7 +222,8 @@ func (c *conversion) k0sCharts(helm *value) {
 		n, _ := strconv.Atoi(chart.get("order").text()) // k0s's default is 0
 		return n
 	}
-	charts := slices.SortedStableFunc(slices.Values(helm.get("charts").list()), func(a, b *value) int { return cmp.Compare(order(a), order(b)) })
+	charts := slices.Clone(helm.get("charts").list())
+	slices.SortStableFunc(charts, func(a, b *value) int { return cmp.Compare(order(a), order(b)) })
 	for _, chart := range charts {
 		full := chart.get("chartname")
 		place, name := path.Split(full.text())

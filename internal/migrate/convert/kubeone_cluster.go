@@ -57,7 +57,7 @@ func (c *conversion) kubeOneFeatures(features *value) {
 		enabled: features.get("openidConnect", "enable"), issuer: provider.get("issuerUrl"), clientID: provider.get("clientId"),
 		usernameClaim: provider.get("usernameClaim"), usernamePrefix: provider.get("usernamePrefix"),
 		groupsClaim: provider.get("groupsClaim"), groupsPrefix: provider.get("groupsPrefix"),
-		caFile: provider.get("caFile"), requiredClaims: []*value{provider.get("requiredClaim")},
+		caFile: provider.get("caFile"), requiredClaims: provider.get("requiredClaim"),
 	}, oidcDefaults{clientID: "kubernetes", prefix: "oidc:", groupsClaim: "groups"})
 	features.get("encryptionProviders", "enable").encryption()
 	c.dnsReplicas(features.get("coreDNS", "replicas"))

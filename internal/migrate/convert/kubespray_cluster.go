@@ -96,7 +96,8 @@ func (c *conversion) kubesprayNetwork(vars variables) {
 
 func (c *conversion) kubesprayDNS(vars variables) {
 	c.dnsDomain(vars.get("dns_domain", "cluster_name"))
-	if domain := vars["dns_domain"]; vars["cluster_name"] == nil && ansible.Reference.ReplaceAllString(domain.text(), "$1") == "cluster_name" {
+	domain := vars["dns_domain"]
+	if vars["cluster_name"] == nil && ansible.Reference.ReplaceAllString(domain.text(), "$1") == "cluster_name" {
 		domain.refusals, domain.carried = nil, true // both are the default
 	}
 	mode := vars.get("dns_mode")
@@ -134,7 +135,8 @@ func (c *conversion) kubesprayAPI(vars variables) {
 		address = nil
 	}
 	address = first(address, balancer.get("address"))
-	if !address.wantText() || !c.virtualIP(address.text(), address, vars.get("kube_vip_enabled"), vars.get("kube_vip_controlplane_enabled")) {
+	from := []*value{address, vars.get("kube_vip_enabled"), vars.get("kube_vip_controlplane_enabled")}
+	if !address.wantText() || !c.virtualIP(address.text(), from...) {
 		c.warnf("Nothing holds kube-vip's address for the API. Set api.virtualIP, and remove an api.endpoint that names it.")
 		return
 	}

@@ -85,6 +85,9 @@ func (v *value) appendNotCarried(list []Field, explained *value) []Field {
 		}
 		return list
 	}
+	if v.carried && len(v.refusals) == 0 {
+		return list
+	}
 	f := v.place(explained.hint)
 	f.Idle = explained.idle
 	switch on, isBool := v.boolean(); {
@@ -92,8 +95,6 @@ func (v *value) appendNotCarried(list []Field, explained *value) []Field {
 		f.Reason = reasonSecret
 	case len(v.refusals) > 0:
 		f.Reason, f.Idle = strings.Join(v.refusals, "; "), false
-	case v.carried:
-		return list
 	case f.Reason == "" && isBool && !on && switchName.MatchString(v.key):
 		f.Reason, f.Idle = reasonSwitchedOff, true
 	case v.isBlank():

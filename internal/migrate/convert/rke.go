@@ -93,7 +93,8 @@ func readRKE(c *conversion, documents []*value) error {
 func (c *conversion) rkeNetwork(file *value) {
 	services := file.get("services")
 	api, controller := services.get("kube-api", "service_cluster_ip_range"), services.get("kube-controller", "service_cluster_ip_range")
-	c.ranges(rangeFields{{services.get("kube-controller", "cluster_cidr"), "10.42.0.0/16"}}, rangeFields{{first(api, controller), "10.43.0.0/16"}})
+	pods := services.get("kube-controller", "cluster_cidr")
+	c.ranges(rangeFields{{pods, "10.42.0.0/16"}}, rangeFields{{first(api, controller), "10.43.0.0/16"}})
 	controller.consumeIf(api.text())
 	controller.explain("the API server's range counts")
 	c.dnsDomain(services.get("kubelet", "cluster_domain"))
@@ -123,7 +124,7 @@ func (c *conversion) rkeNode(node, file *value) {
 	c.hostList(roles)
 	controlPlane, worker, member := roles.item("controlplane"), roles.item("worker"), roles.item("etcd")
 	if (controlPlane == nil) != (member == nil) {
-		c.notef("The hosts with the role etcd differ from the control plane. Slipway runs etcd on every control-plane node, and only there.")
+		c.notef("The etcd hosts differ from the control plane. Slipway runs etcd on every control-plane node, and only there.")
 	}
 	role := clusterfile.Worker
 	switch {
@@ -152,7 +153,7 @@ func (c *conversion) rkeNode(node, file *value) {
 		c.notef(noteKeyLeftOut)
 	}
 	if bastion := file.get("bastion_host"); bastion.get("address").wantText() {
-		c.jump(n, "", login{host: bastion.get("address"), port: bastion.get("port"), user: bastion.get("user"), key: bastion.get("ssh_key_path")})
+		c.jump(n, "", login{bastion.get("address"), bastion.get("port"), bastion.get("user"), bastion.get("ssh_key_path"), nil})
 	}
 	c.nodeMetadata(n, node.get("labels"), nil)
 	c.taints(n, node.get("taints"))

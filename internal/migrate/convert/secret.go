@@ -112,8 +112,11 @@ func (v *value) shownKey() string {
 		}
 		rest = before
 	}
-	return showKey(v.key)
+	return shownKeys.Get([]byte(v.key), func() string { return showKey(v.key) })
 }
+
+// shownKeys remembers the answers of showKey, since every host has the same keys.
+var shownKeys memo.Table[string]
 
 // showKey returns a key without what may be a secret.
 func showKey(key string) string {

@@ -15,7 +15,7 @@ type oidcFields struct {
 	enabled, issuer, clientID, caFile                        *value
 	usernameClaim, usernamePrefix, groupsClaim, groupsPrefix *value
 	// requiredClaims are KEY=VALUE, joined by commas.
-	requiredClaims []*value
+	requiredClaims *value
 }
 
 // oidcDefaults are a tool's values for the fields that the input lacks.
@@ -25,7 +25,7 @@ type oidcDefaults struct{ clientID, prefix, groupsClaim string }
 // It writes both prefixes, because Slipway's defaults would rename the users and groups that RBAC names.
 func (c *conversion) oidc(f oidcFields, usual oidcDefaults) {
 	if on, _ := f.enabled.boolean(); !on {
-		f.enabled.readSwitch()
+		f.enabled.readSwitch() // This consumes it, or lists one that is no switch.
 		return
 	}
 	provider := security.OIDC{
@@ -44,19 +44,16 @@ func (c *conversion) oidc(f oidcFields, usual oidcDefaults) {
 	if provider.GroupsClaim != "" {
 		provider.GroupsPrefix = new(cmp.Or(f.groupsPrefix.text(), usual.prefix))
 	}
-	for _, claims := range f.requiredClaims {
-		for claim := range strings.FieldsFuncSeq(claims.text(), func(r rune) bool { return r == ',' }) {
-			key, text, _ := strings.Cut(claim, "=")
-			put(&provider.RequiredClaims, key, text)
-		}
+	for claim := range strings.FieldsFuncSeq(f.requiredClaims.text(), func(r rune) bool { return r == ',' }) {
+		key, text, _ := strings.Cut(claim, "=")
+		put(&provider.RequiredClaims, key, text)
 	}
-	from := append(f.requiredClaims, f.enabled, f.issuer, f.clientID, f.usernameClaim, f.usernamePrefix, f.groupsClaim, f.groupsPrefix)
+	from := []*value{f.enabled, f.issuer, f.clientID, f.usernameClaim, f.usernamePrefix, f.groupsClaim, f.groupsPrefix, f.requiredClaims}
 	f.caFile.explain("it is a file on the hosts; give a copy as security.oidc.caCert")
+	f.enabled.explain("security.oidc needs an issuer, and a single value in each field")
+	isWhole := allText(from...) && provider.IssuerURL != ""
 	switch {
-	case !allText(from...) || provider.IssuerURL == "":
-		f.enabled.explain("security.oidc needs an issuer, and a single value in each field")
-		fallthrough
-	case !c.setCluster(func(cluster *clusterfile.Cluster) { cluster.Security.OIDC = provider }, from...):
+	case !isWhole || !c.setCluster(func(cluster *clusterfile.Cluster) { cluster.Security.OIDC = provider }, from...):
 		c.warnf("The OpenID Connect provider was left out, so its users cannot log in. See security.oidc.")
 	case f.caFile.given():
 		c.warnf("The CA of the OpenID Connect provider was left out. Its users can log in once security.oidc.caCert has it.")

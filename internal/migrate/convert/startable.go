@@ -39,7 +39,7 @@ func (p part) cloudProvider(name string, from []*value) bool {
 		return false
 	}
 	if name != "" {
-		p.warnf("With --cloud-provider=external, nodes run workloads only beside a cloud controller: see docs/addons.md#a-cloud-controller.")
+		p.warnf("With --cloud-provider=external, nodes need a cloud controller: see docs/addons.md#a-cloud-controller.")
 	}
 	return true
 }
