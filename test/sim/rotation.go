@@ -222,3 +222,12 @@ func (w *world) finishRotation() error {
 	err := w.perform(&command{options: permissive(), rotate: &rotate.Request{Kind: open.Kind, CAs: open.CAs, Pods: rotate.KeepPods}})
 	return errors.Join(err, errors.New("no apply has followed the rotation"))
 }
+
+// applyRecordedEncryption follows the advice to repair the cluster before encryption is turned on or off.
+func (w *world) applyRecordedEncryption() {
+	wanted := w.file.plaintext
+	w.file.plaintext = w.newestKeys().Plaintext
+	w.tell("> apply, with Secrets in plain: %v", w.file.plaintext)
+	_ = w.perform(&command{options: permissive()}) // The next command shows what is left.
+	w.file.plaintext = wanted
+}

@@ -256,6 +256,9 @@ func (w *world) converge() {
 		if err != nil && strings.Contains(err.Error(), "set the versions back and apply") {
 			w.applyRecordedRelease()
 		}
+		if err != nil && strings.Contains(err.Error(), "set security.encryptSecrets back and apply") {
+			w.applyRecordedEncryption()
+		}
 		c := &command{options: permissive()}
 		for _, m := range w.machines {
 			// It is taken back if no other is left in the file, or if a round has brought no other into etcd.

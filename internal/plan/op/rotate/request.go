@@ -158,8 +158,11 @@ func (k Rotator) Fits(v *desired.View) []plan.Refusal {
 		remedy := "To turn encryption on, remove security.encryptSecrets and run slipway apply"
 		refuse(plan.CodeKeyConflict, remedy, "Secrets are not encrypted, so there is no key to rotate")
 	case due != nil && len(absentFor(v, *due)) > 0:
-		absent := plan.BaseNames(absentFor(v, *due))
-		refuse(plan.CodeKeyConflict, takePart, "cannot begin a rotation of the %s without %s", plan.RotatedName(*due), absent)
+		absent, remedy := plan.BaseNames(absentFor(v, *due)), takePart
+		if asked == nil {
+			remedy += ". If the cluster needs a repair first, set security.encryptSecrets back and apply"
+		}
+		refuse(plan.CodeKeyConflict, remedy, "cannot begin a rotation of the %s without %s", plan.RotatedName(*due), absent)
 	}
 	named := v.Goal.Authorities()
 	for _, ca := range state.CAs() {
