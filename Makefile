@@ -121,6 +121,7 @@ test-artifacts:
 	$(MAKE) artifacts KUBERNETES_VERSIONS='$(UPGRADE_VERSIONS)'
 	go run ./hack/artifacts vault
 	go run ./hack/artifacts s3
+	go run ./hack/artifacts tofu
 
 # With the tag e2e, a package's tests also use real programs and the kernel's network.
 test-unit:

@@ -64,6 +64,7 @@ var layers = []layer{
 
 	{"client", with(base, "client/etcd", "client/remote/"), false},
 	{"client/kube", with(base, "component", "migrate/adopt"), false}, // it reads the objects that those describe
+	{"client/nodesource", with(base, "migrate/hostlist"), false},
 	{"artifact", with(base, "artifact/"), false},
 	{"artifact/resolve", with(base, "artifact/", "component", "plan"), false}, // for the file's images, and to refuse
 	{"agent", with(base, "agent/", "artifact/download", "client/etcd/", "migrate/kubeadm"), false},
@@ -76,7 +77,7 @@ var layers = []layer{
 	{"lab", with(base, "artifact/cache"), false},
 	{"cli/ui", with(base, "artifact/cache", "client/backup", "component", "plan/"), false},
 	{"cli/support", with(base, "component", "component/mask", "migrate/kubeadm", "plan/"), false},
-	{"cli/command", with(base, "artifact/resolve", "cli/ui", "client/addon", "client/backup", "client/remote", "engine", "plan"), false},
+	{"cli/command", with(base, "artifact/resolve", "cli/ui", "client/addon", "client/backup", "client/nodesource", "client/remote", "engine", "plan"), false},
 	// These commands never contact a cluster, so they have neither the engine nor SSH.
 	{"cli/local", with(base, "artifact/", "cli/command", "cli/ui", "client/addon", "lab", "migrate/convert"), false},
 	{"cli", with(base, "artifact/", "cli/command", "cli/local", "cli/support", "cli/ui", "client/", "component", "engine/", "migrate/", "plan/"), false},

@@ -6,6 +6,7 @@
 //	artifacts vault              the Vault server that tests start
 //	artifacts s3                 the S3 server that tests start
 //	artifacts helm               the program with which tests list releases
+//	artifacts tofu               OpenTofu, whose outputs tests take hosts from
 //	artifacts upstream-tests     Kubernetes' end-to-end tests, their runner and their images
 //	artifacts addons             metrics-server and local-path-provisioner: a chart, manifests and images
 //	artifacts released           the programs of the last release
@@ -42,7 +43,7 @@
 //     cat FILE.
 //   - images/upstream-tests.tar and images/addons.tar stand in for the published images of other people's software.
 //   - addons has that software's chart and manifests.
-//   - tools has the linter, upstream's suite, and the tests' Vault, S3 server and helm.
+//   - tools has the linter, upstream's suite, and the tests' Vault, S3 server, helm and tofu.
 //   - released has the last release of Slipway, whose clusters and files the long tests take over.
 //   - arm64 has binaries and workload.tar for that architecture.
 //   - parts/NAME@DIGEST is what all of those are hard links to.

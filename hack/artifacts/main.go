@@ -16,7 +16,10 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
-const helm, helmPackage = "helm", "kubernetes-helm==4.2.0"
+const (
+	helm, helmPackage = "helm", "kubernetes-helm==4.2.0"
+	tofu, tofuPackage = "tofu", "opentofu==1.11.5"
+)
 
 func main() {
 	slipway := flag.String("slipway", "bin/slipway", "the `program` that packs the bundles")
@@ -41,6 +44,8 @@ func run(ctx context.Context, slipway string, args []string) error {
 		job = func(c *cache) error { return gatherS3(ctx, c) }
 	case len(args) == 1 && args[0] == helm:
 		job = func(c *cache) error { return gatherServer(ctx, c, helm, helmPackage) }
+	case len(args) == 1 && args[0] == tofu:
+		job = func(c *cache) error { return gatherServer(ctx, c, tofu, tofuPackage) }
 	case len(args) == 1 && args[0] == "upstream-tests":
 		job = func(c *cache) error { return gatherUpstreamTests(ctx, c) }
 	case len(args) == 1 && args[0] == "addons":
@@ -59,7 +64,7 @@ func run(ctx context.Context, slipway string, args []string) error {
 		}
 		job = func(c *cache) error { return gather(ctx, c, slipway, versions) }
 	default:
-		return errors.New("usage: artifacts gather VERSION... | linter | vault | s3 | helm | upstream-tests | addons | released | arm64")
+		return errors.New("usage: artifacts gather VERSION... | linter | vault | s3 | helm | tofu | upstream-tests | addons | released | arm64")
 	}
 
 	dir, err := downloads.Root()

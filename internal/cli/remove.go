@@ -43,8 +43,10 @@ func newRemoveCommand() *cobra.Command {
 					if err != nil {
 						return intent{}, err
 					}
-					if listed {
-						next = " Next: delete it from " + o.File
+					if listed && cluster.HasSource() {
+						next = " Next: take it out of the source that nodesFrom names, and out of " + command.FileName(o.File)
+					} else if listed {
+						next = " Next: delete it from " + command.FileName(o.File)
 					}
 					if _, contacted := observed.Hosts[node.IP()]; !contacted {
 						session.Add(cmd.Context(), node)

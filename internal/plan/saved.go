@@ -20,6 +20,8 @@ type Saved struct {
 	// ClusterID is empty for a plan that bootstraps.
 	ClusterID string `json:"clusterID,omitempty"`
 	Digest    string `json:"digest"`
+	// Hosts is the digest of the hosts, if they come from a source outside the file.
+	Hosts string `json:"hosts,omitempty"`
 	// Flags are those of plan that shaped it, for apply to repeat.
 	Flags SavedFlags  `json:"flags"`
 	Steps []SavedStep `json:"steps"`
@@ -48,7 +50,7 @@ func (s SavedStep) step() Step {
 
 // Save records steps for review.
 func Save(goal Goal, clusterID string, flags SavedFlags, steps []Step) Saved {
-	saved := Saved{SavedFormat, goal.Cluster.Name, clusterID, goal.Applied.Digest, flags, []SavedStep{}}
+	saved := Saved{SavedFormat, goal.Cluster.Name, clusterID, goal.Applied.Digest, goal.Cluster.HostsDigest(), flags, []SavedStep{}}
 	for _, step := range steps {
 		saved.Steps = append(saved.Steps, SavedStep{step.asShown(), step.does()})
 	}
@@ -63,6 +65,8 @@ func (s Saved) Check(goal Goal, clusterID string, steps []Step) error {
 	switch {
 	case s.Cluster != goal.Cluster.Name || s.ClusterID != "" && s.ClusterID != clusterID:
 		return stale("the plan was made for another cluster")
+	case s.Hosts != "" && s.Hosts != goal.Cluster.HostsDigest():
+		return stale("the hosts from nodesFrom have changed since the plan was made")
 	case s.Digest != goal.Applied.Digest:
 		return stale("the cluster file or its bundles have changed since the plan was made")
 	}

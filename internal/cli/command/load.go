@@ -12,8 +12,10 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/client/backup"
+	"github.com/slipway-k8s/slipway/internal/client/nodesource"
 	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 // LoadCluster reads and checks a cluster file, with the secrets and source files that it refers to. Only the
@@ -46,6 +48,7 @@ func load(ctx context.Context, path string, uses clusterfile.Use) (cluster *clus
 	if at.Dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
 		return nil, view, err
 	}
+	at.ReadHosts = func(r clusterfile.HostRequest) (yamltree.Document, error) { return nodesource.Read(ctx, at.Dir, r) }
 	if cluster, view, err = clusterfile.Load(data, at); err != nil {
 		return nil, view, err
 	}

@@ -30,8 +30,8 @@ func NewValidateCommand() *cobra.Command {
 		Short: "Check a cluster file without contacting any host",
 		Long: `Check a cluster file and report every problem with its line and column.
 
-Secrets, source files and local add-ons are read, so they must be there. Bundles, SSH keys and
-known hosts are not opened, and no host is contacted.`,
+Secrets, source files and local add-ons are read, so they must be there, and so is nodesFrom.
+Bundles, SSH keys and known hosts are not opened, and no host is contacted.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cluster, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForAll)

@@ -44,6 +44,26 @@ func (h *Host) AllLayers() []*yaml.Node {
 	return slices.Concat(inline, files, h.Inline, h.Files)
 }
 
+// Variable returns the value that wins for the host, or nil. It follows a template that is nothing but another variable.
+func (h *Host) Variable(name string) *yaml.Node {
+	layers := h.AllLayers()
+	var chain []*yaml.Node
+	for {
+		var value *yaml.Node
+		for _, layer := range layers {
+			value = cmp.Or(get(layer, name), value)
+		}
+		if len(chain) > 0 && (value == nil || slices.Contains(chain, value)) {
+			return chain[0]
+		}
+		parts := Reference.FindStringSubmatch(text(value))
+		if parts == nil {
+			return value
+		}
+		chain, name = append(chain, value), parts[1]
+	}
+}
+
 // IsTemplate reports whether Ansible would render the text.
 func IsTemplate(text string) bool {
 	return strings.Contains(text, "{{") || strings.Contains(text, "{%")

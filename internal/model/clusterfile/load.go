@@ -24,6 +24,9 @@ type Includes struct {
 	// Local files whose settings come before this file's. A later one wins. Maps are merged, and so are the items of
 	// lists that have names. Paths are relative to the file that has them.
 	Extends []string `json:"extends,omitempty"`
+	// Where hosts come from, besides nodes. It is read on each run. An entry of nodes with a host's name adds settings
+	// to that host.
+	NodesFrom NodeSource `json:"nodesFrom,omitzero"`
 }
 
 // Location says where a cluster file is, and how to read what it includes.
@@ -33,6 +36,8 @@ type Location struct {
 	// Dir is the absolute path of its folder.
 	Dir string
 	Sources
+	// ReadHosts returns a mapping whose key nodes lists the hosts of a source.
+	ReadHosts func(HostRequest) (yamltree.Document, error)
 }
 
 // maxBases bounds the files that one cluster file extends, directly or not.
@@ -52,7 +57,16 @@ func Load(data []byte, at Location) (*Cluster, View, error) {
 	for _, layer := range l.layers[1:] {
 		whole = extend(whole, layer, reflect.TypeFor[writtenFile]())
 	}
+	source := take(whole, "nodesFrom")
+	if source.Given() {
+		if err := l.addHosts(whole, source); err != nil {
+			return nil, View{}, err
+		}
+	}
 	c, err := decode(whole, wholeFile)
+	if err == nil {
+		c.hasSource = source.Given()
+	}
 	return c, View{whole}, err
 }
 

@@ -30,14 +30,15 @@ var writtenAs = map[reflect.Type]reflect.Type{
 
 // alternatives are sets of keys that exclude each other. A file that gives one drops the others that it inherits.
 var alternatives = map[reflect.Type][][]string{
-	reflect.TypeFor[Secret]():    {{"env"}, {"file"}},
-	reflect.TypeFor[File]():      {{"content"}, {"source"}},
-	reflect.TypeFor[OwnFile]():   {{"content"}, {"source"}},
-	reflect.TypeFor[Addon]():     {{"manifests"}, {"kustomize"}, {"chart", "values", "secretValues", "skipCRDs"}},
-	reflect.TypeFor[Chart]():     {{"path"}, {"repository", "name", "version"}},
-	reflect.TypeFor[Authority](): {{"cert", "key"}, {"vault"}},
-	reflect.TypeFor[Vault]():     {{"token"}, {"appRole"}},
-	reflect.TypeFor[Health]():    {{"url"}, {"command"}},
+	reflect.TypeFor[Secret]():     {{"env"}, {"file"}},
+	reflect.TypeFor[File]():       {{"content"}, {"source"}},
+	reflect.TypeFor[OwnFile]():    {{"content"}, {"source"}},
+	reflect.TypeFor[Addon]():      {{"manifests"}, {"kustomize"}, {"chart", "values", "secretValues", "skipCRDs"}},
+	reflect.TypeFor[Chart]():      {{"path"}, {"repository", "name", "version"}},
+	reflect.TypeFor[Authority]():  {{"cert", "key"}, {"vault"}},
+	reflect.TypeFor[Vault]():      {{"token"}, {"appRole"}},
+	reflect.TypeFor[NodeSource](): {{"terraform"}, {"tofu"}, {"ansible"}, {"command"}},
+	reflect.TypeFor[Health]():     {{"url"}, {"command"}},
 }
 
 // extend lays a value of type t over the one that it inherits, and returns the result. It uses up both.

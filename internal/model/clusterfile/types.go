@@ -96,6 +96,8 @@ type Cluster struct {
 	origins map[reference][]yamltree.Problem
 	// resolved is set once every File holds the content of its Source.
 	resolved bool
+	// hasSource says that nodes came from nodesFrom.
+	hasSource bool
 	// dir is the folder that Resolve was given.
 	dir string
 	// permits are those that Resolve was given.

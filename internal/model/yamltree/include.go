@@ -74,9 +74,10 @@ func (e *Element) Node() *yaml.Node {
 		return nil
 	}
 	n := &yaml.Node{Kind: e.node.Kind, Tag: e.node.Tag, Value: e.node.Value}
-	if n.Tag == tagString {
+	switch n.Tag {
+	case tagString:
 		n = TextNode(n.Value)
-	} else if n.Tag == tagNull {
+	case tagNull:
 		n = NullNode()
 	}
 	n.Line, n.Column = e.node.Line, e.node.Column
