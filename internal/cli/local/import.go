@@ -24,7 +24,7 @@ type imported struct {
 }
 
 // importChoices holds the flags that win over the input.
-type importChoices struct{ name, kubernetes, podRange, serviceRange string }
+type importChoices struct{ name, kubernetes, podRange, serviceRange, terraform string }
 
 // NewImportCommand returns "slipway import".
 func NewImportCommand() *cobra.Command {
@@ -66,6 +66,7 @@ written unless it is a valid cluster file.`,
 	cmd.Flags().StringVar(&choices.kubernetes, "kubernetes", "", "the Kubernetes `version` (default: the input's)")
 	cmd.Flags().StringVar(&choices.podRange, "pod-cidr", "", "the address `range` of pods (default: the input's)")
 	cmd.Flags().StringVar(&choices.serviceRange, "service-cidr", "", "the address `range` of Services (default: the input's)")
+	cmd.Flags().StringVar(&choices.terraform, "tfjson", "", "for KubeOne, a `file` with the output of \"terraform output -json\"")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "list every field that is not carried over, and not a summary")
 	o.AddOutput(cmd)
 	return cmd
@@ -107,9 +108,14 @@ func convertFile(input, output string, choices importChoices) (*convert.Result, 
 	if in.KeyFolder, err = command.PathFrom(filepath.Dir(output), "."); err != nil {
 		return nil, err
 	}
+	if in.Terraform, err = readTerraform(choices.terraform, folder, output); err != nil {
+		return nil, fmt.Errorf("--tfjson: %w", err)
+	}
 	locate := func(fields []convert.Field) {
 		for i := range fields {
-			fields[i].File = filepath.Join(folder, fields[i].File)
+			if !filepath.IsAbs(fields[i].File) {
+				fields[i].File = filepath.Join(folder, fields[i].File)
+			}
 		}
 	}
 	result, err := convert.Convert(in)
@@ -120,4 +126,20 @@ func convertFile(input, output string, choices importChoices) (*convert.Result, 
 	}
 	locate(result.NotCarried)
 	return result, nil
+}
+
+// readTerraform reads Terraform's outputs for an input in a folder, or returns nil without a path.
+func readTerraform(path, folder, output string) (outputs *convert.Terraform, err error) {
+	if path == "" {
+		return nil, nil
+	}
+	outputs = &convert.Terraform{}
+	if outputs.Data, err = userfile.Read(path, userfile.Config); err != nil {
+		return nil, err
+	}
+	if outputs.File, err = command.PathFrom(folder, path); err != nil {
+		return nil, err
+	}
+	outputs.Path, err = command.PathFrom(filepath.Dir(output), path)
+	return outputs, err
 }

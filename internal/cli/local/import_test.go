@@ -2,8 +2,10 @@ package local
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,6 +68,32 @@ func TestImportNamesAddonsFromTheNewFile(t *testing.T) {
 	}
 }
 
+func TestImportLeavesTerraformsHostsWhereTheyAre(t *testing.T) {
+	saveInventory(t)
+	clitest.SaveFile(t, "old/kubeone.yaml", "apiVersion: kubeone.k8c.io/v1beta2\nkind: KubeOneCluster\nversions: {kubernetes: 1.34.3}\n"+
+		"kubeletConfig: {maxPods: 70}\ncontrolPlaneComponents: {scheduler: {flags: {v: 3}}}\n")
+	clitest.SaveFile(t, "infra/out.json", `{"kubeone_api": {"value": {"endpoint": "192.0.2.9"}}, "login": {"value": "hunter2"},
+		"kubeone_hosts": {"value": {"control_plane": {"cluster_name": "quay", "private_address": ["192.0.2.1", "192.0.2.2"], "ssh_user": "ops"}}},
+		"kubeone_static_workers": {"value": {"a": {"public_address": ["192.0.2.3"]}}}, "kubeone_workers": {"value": {"b": {"replicas": 1}}}}`)
+	clitest.SaveFile(t, "new/keep", "")
+	_, stdout, stderr := runMain(t, "import old/kubeone.yaml --tfjson infra/out.json -f new/cluster.yaml")
+	c, err := command.LoadCluster(t.Context(), "new/cluster.yaml", clusterfile.ForAll)
+	if err != nil {
+		t.Fatalf("%v\nstdout: %s\nstderr: %s", err, stdout, stderr)
+	}
+	var nodes []string
+	for _, n := range c.Nodes {
+		nodes = append(nodes, fmt.Sprint(n.IP(), " ", n.SSH.User, " ", strings.Contains(string(n.Components.Kubelet.Config), `"maxPods":70`)))
+	}
+	want := []string{"192.0.2.1 ops true", "192.0.2.2 ops true", "192.0.2.3 root true"}
+	if !c.HasSource() || c.Name != "quay" || c.API.Endpoint != "192.0.2.9:6443" || !slices.Equal(nodes, want) {
+		t.Errorf("got %s at %s with %q", c.Name, c.API.Endpoint, nodes)
+	}
+	if !strings.Contains(stdout, "infra/out.json:3: kubeone_workers.value.b.replicas: Slipway creates no") || strings.Contains(stdout, "hunter2") {
+		t.Error(stdout)
+	}
+}
+
 func TestImportReportsAsJSON(t *testing.T) {
 	saveInventory(t)
 	code, stdout, _ := runMain(t, "import old/hosts --kubernetes 1.34.3 --pod-cidr 10.42.0.0/16 -f other.yaml -o json")
@@ -104,6 +132,8 @@ func TestImportWritesNothingFromBadInput(t *testing.T) {
 		"import bare --kubernetes 1.34.3 --pod-cidr 10":            "each take one range",
 		"import bare --kubernetes 1.34.3 --pod-cidr 10.233.0.0/16": "overlaps",
 		"import":                           "accepts 1 arg",
+		"import bare --tfjson bare":        "--tfjson is only for KubeOne",
+		"import bare --tfjson gone":        "--tfjson: ",
 		"import gone":                      "no such file",
 		"import old/group_vars":            "no file in this folder is an inventory",
 		"import old/hosts --kubernetes 34": "--kubernetes",

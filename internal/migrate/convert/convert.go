@@ -26,6 +26,8 @@ type Input struct {
 	FolderPath string
 	// KeyFolder is put before the relative path of an SSH key.
 	KeyFolder string
+	// Terraform has the hosts of a KubeOne manifest that lists none. It is nil for any other input.
+	Terraform *Terraform
 	// These win over the file's, if they are set.
 	Name                   string
 	Kubernetes             release.Version
@@ -106,6 +108,9 @@ func Convert(in Input) (*Result, error) {
 	if i < 0 {
 		return nil, Errors{{File: in.File, Reason: whyUnknown(documents[0])}}
 	}
+	if in.Terraform != nil && !isKubeOne(documents) {
+		return nil, Errors{{File: in.File, Reason: "--tfjson is only for KubeOne's manifest"}}
+	}
 	c := &conversion{in: in, roots: documents, claims: map[slot]claim{}, overriders: map[*value]*value{}}
 	if err := formats[i].read(c, documents); err != nil {
 		return nil, err
@@ -129,7 +134,7 @@ func whyUnknown(document *value) string {
 	case strings.HasPrefix(apiVersion, "kubeadm."):
 		return `this is kubeadm's configuration, which lists no hosts; use "slipway adopt" on the running cluster`
 	case document.get("kubeone_hosts") != nil:
-		return `this is Terraform's output for KubeOne, which has only hosts; import what "kubeone config dump" prints`
+		return `this is Terraform's output for KubeOne, which has only hosts; import the manifest, and give this file as --tfjson`
 	}
 	return "this is no KubeOne, CKE, k0sctl or RKE1 cluster file, sealos Clusterfile, " +
 		"or kubespray inventory with a kube_control_plane group"
@@ -198,6 +203,9 @@ func (c *conversion) result(format string) (*Result, error) {
 	}
 	if _, err := clusterfile.Parse(r.Text); err != nil {
 		return nil, c.explainProblems(err)
+	}
+	if c.in.Terraform != nil {
+		r.Text = withSource(r.Text, c.in.Terraform.Path)
 	}
 	c.refuseOverridden()
 	for _, root := range c.roots {

@@ -54,17 +54,28 @@ func readKubeOne(c *conversion, documents []*value) error {
 		provider.choose(reasonCloud)
 	}
 	file.get("cloudProvider", "none").consumeEmpty()
-	c.name(file.get("name"), "")
+	outputs, err := c.readTerraform()
+	if err != nil {
+		return err
+	}
+	// As in KubeOne, the manifest wins over Terraform.
+	api := outputs.get("kubeone_api", "value")
+	c.name(first(file.get("name"), outputs.get("kubeone_hosts", "value", "control_plane", "cluster_name")), "")
 	c.version(file.get("versions", "kubernetes"), file.get("versions", "kubernetes").text())
-	c.endpoint(file.get("apiEndpoint", "host"), file.get("apiEndpoint", "port"))
+	c.endpoint(first(file.get("apiEndpoint", "host"), api.get("endpoint")), file.get("apiEndpoint", "port"))
 	c.extraNames(file.get("apiEndpoint", "alternativeNames").list()...)
+	c.extraNames(api.get("apiserver_alternative_names").list()...)
 
 	network := file.get("clusterNetwork")
 	c.kubeOneNetwork(network)
 
-	c.addNodes(file.get("controlPlane", "hosts"), func(host *value) { c.kubeOneHost(clusterfile.ControlPlane, host) })
-	c.addNodes(file.get("staticWorkers", "hosts"), func(host *value) { c.kubeOneHost(clusterfile.Worker, host) })
-	if err := c.checkNodes(`if the hosts come from Terraform, import what "kubeone config dump" prints`); err != nil {
+	if outputs != nil {
+		c.terraformHosts(outputs, file)
+	} else {
+		c.addNodes(file.get("controlPlane", "hosts"), func(host *value) { c.kubeOneHost(clusterfile.ControlPlane, host) })
+		c.addNodes(file.get("staticWorkers", "hosts"), func(host *value) { c.kubeOneHost(clusterfile.Worker, host) })
+	}
+	if err := c.checkNodes(`if the hosts come from Terraform, give what "terraform output -json" prints as --tfjson`); err != nil {
 		return err
 	}
 	c.nodeMask(false, network.get("nodeCIDRMaskSizeIPv4"), "")
@@ -73,6 +84,9 @@ func readKubeOne(c *conversion, documents []*value) error {
 	c.kubeOneDownloads(file)
 	c.kubeOneAddons(file)
 	c.kubeOneComponents(file)
+	if outputs != nil {
+		return nil
+	}
 	for i, host := range c.hosts {
 		c.part(kubelet, only(c.nodes[i])).kubeOneKubelet(host.get("kubelet"))
 		// A list of taints, even an empty one, replaces the control plane's.
