@@ -58,7 +58,7 @@ func readCKE(c *conversion, documents []*value) error {
 	if err := c.checkNodes("mark one with control_plane: true"); err != nil {
 		return err
 	}
-	if api := file.get("options", "kube-api"); api.get("audit_log_enabled").text() == "true" {
+	if api := file.get("options", "kube-api"); api.get("audit_log_enabled").says(true) {
 		consume(api.get("audit_log_enabled"))
 		c.auditPolicy(api.get("audit_log_policy"))
 	}

@@ -62,7 +62,7 @@ func (c *conversion) kubeOneFeatures(features *value) {
 	features.get("encryptionProviders", "enable").encryption()
 	c.dnsReplicas(features.get("coreDNS", "replicas"))
 
-	if server := features.get("metricsServer"); server.get("enable").text() == "false" {
+	if server := features.get("metricsServer"); server.get("enable").says(false) {
 		server.dismiss(reasonSwitchedOff)
 	} else {
 		c.noteBundled("KubeOne", "metrics-server")
@@ -97,9 +97,8 @@ func (c *conversion) kubeOneAddons(file *value) {
 	}
 	// v1beta3 has no switch.
 	enabled := addons.get("enable")
-	on, _ := enabled.boolean()
 	switch folder := addons.get("path"); {
-	case !on && !strings.HasSuffix(file.get("apiVersion").text(), "v1beta3"):
+	case !enabled.says(true) && !strings.HasSuffix(file.get("apiVersion").text(), "v1beta3"):
 		addons.dismiss(reasonSwitchedOff)
 	case folder.text() == "":
 	case c.hasTemplates(path.Clean(folder.text())):

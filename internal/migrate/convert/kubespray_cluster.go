@@ -26,17 +26,14 @@ func (c *conversion) kubesprayCluster(vars variables) {
 	vars.get("kube_encrypt_secret_data").encryption()
 	vars.get("kube_api_anonymous_auth").consumeIf("true")
 	vars.get("kube_apiserver_port").consumeIf("6443")
-	if patches := vars.get("kubeadm_patches"); patches.get("enabled").text() == "false" {
+	if patches := vars.get("kubeadm_patches"); patches.get("enabled").says(false) {
 		patches.dismiss(reasonSwitchedOff)
 	}
 	vars.get("container_manager").consumeIf("containerd")
 }
 
 // isOn reads a switch without consuming it.
-func (vars variables) isOn(name string) bool {
-	on, _ := vars.get(name).boolean()
-	return on
-}
+func (vars variables) isOn(name string) bool { return vars.get(name).says(true) }
 
 func (c *conversion) kubesprayRanges(vars variables) {
 	for _, name := range []string{"kube_pods_subnet", "kube_service_addresses", "kube_pods_subnet_ipv6", "kube_service_addresses_ipv6"} {

@@ -64,7 +64,7 @@ func (v *value) dismissKeys(reason string, paths ...string) {
 
 // consumeIf consumes a value that says what Slipway does anyway.
 func (v *value) consumeIf(usual string) {
-	if v.text() == usual {
+	if v.text() == usual || v.given() && v.flagText() == usual {
 		consume(v)
 	}
 }
@@ -90,12 +90,12 @@ func (v *value) appendNotCarried(list []Field, explained *value) []Field {
 	}
 	f := v.place(explained.hint)
 	f.Idle = explained.idle
-	switch on, isBool := v.boolean(); {
+	switch {
 	case secret:
 		f.Reason = reasonSecret
 	case len(v.refusals) > 0:
 		f.Reason, f.Idle = strings.Join(v.refusals, "; "), false
-	case f.Reason == "" && isBool && !on && switchName.MatchString(v.key):
+	case f.Reason == "" && v.says(false) && switchName.MatchString(v.key):
 		f.Reason, f.Idle = reasonSwitchedOff, true
 	case v.isBlank():
 		f.Reason, f.Idle = cmp.Or(f.Reason, "it is empty"), true

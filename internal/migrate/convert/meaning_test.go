@@ -139,6 +139,9 @@ func TestOtherKeysAreCarriedOver(t *testing.T) {
 		"a host that k0sctl resets": {
 			k0sHead + "  - {role: worker, reset: true, ssh: {address: 192.0.2.2}}", []string{"!address: 192.0.2.2", "takes this host out"},
 		},
+		"a switch in another spelling": {
+			ckeHead + "options: {kube-api: {audit_log_enabled: Yes, audit_log_policy: 'rules: [{level: None}]'}}", []string{"{level: None}", "!left:"},
+		},
 		"k0sctl's variables": {k0sHead + "  - {role: worker, ssh: {address: 192.0.2.2, keyPath: '${KEY}'}}", []string{"!KEY", "placeholder"}},
 	})
 }

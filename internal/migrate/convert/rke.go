@@ -164,7 +164,7 @@ func (c *conversion) rkeServices(services *value) {
 	c.part(apiServer, all).flagUnless(usualNodePorts, "service-node-port-range", api.get("service_node_port_range"))
 	api.get("secrets_encryption_config", "enabled").encryption()
 	api.get("pod_security_policy").consumeIf("false")
-	if audit := api.get("audit_log"); audit.get("enabled").text() == "true" {
+	if audit := api.get("audit_log"); audit.get("enabled").says(true) {
 		consume(audit.get("enabled"))
 		c.auditPolicy(audit.get("configuration", "policy"))
 	}
@@ -231,7 +231,7 @@ func (c *conversion) rkeAddons(file *value) {
 	if len(bundled) > 0 {
 		c.noteBundled("RKE", strings.Join(bundled, " and "))
 	}
-	if file.get("services", "etcd", "backup_config", "enabled").text() != "false" {
+	if !file.get("services", "etcd", "backup_config", "enabled").says(false) {
 		c.notef(`RKE takes snapshots of etcd by default. For Slipway to take backups, set backup and run "slipway serve".`)
 	}
 }

@@ -24,7 +24,7 @@ type oidcDefaults struct{ clientID, prefix, groupsClaim string }
 // oidc carries over a provider as a whole or not at all, since a part of one could let in other users.
 // It writes both prefixes, because Slipway's defaults would rename the users and groups that RBAC names.
 func (c *conversion) oidc(f oidcFields, usual oidcDefaults) {
-	if on, _ := f.enabled.boolean(); !on {
+	if !f.enabled.says(true) {
 		f.enabled.readSwitch() // This consumes it, or lists one that is no switch.
 		return
 	}
@@ -78,7 +78,7 @@ func (c *conversion) auditPolicy(v *value) {
 
 // encryption consumes a switch that asks for what Slipway does by default. One that is off is listed.
 func (v *value) encryption() {
-	if on, _ := v.boolean(); on {
+	if v.says(true) {
 		consume(v)
 	}
 	v.explain(reasonEncrypts)

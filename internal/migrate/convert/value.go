@@ -95,6 +95,12 @@ func (v *value) boolean() (truth, ok bool) {
 	return false, false
 }
 
+// says reports whether the value is that boolean. It does not consume it.
+func (v *value) says(wanted bool) bool {
+	truth, ok := v.boolean()
+	return ok && truth == wanted
+}
+
 func (v *value) keys() []*value {
 	if !v.is(yaml.MappingNode) {
 		return nil
