@@ -99,7 +99,8 @@ func testBlockedReboots(r *rig.Rig) {
 	r.Edit(func(f *rig.File) { f.Reboot.ProtectJobs, f.Rollout.DrainTimeout = true, "20s" })
 	rig.Equal(r, "the hosts that rebooted", rebootedBy(r, func() {
 		r.Slipway("reboot", "--all", "--if-required", "--yes", prunePods).
-			Exits(rig.Failed, "w1 stays queued: pod default/guarded", "keep-one", "w2 stays queued: the Job default/render")
+			Exits(rig.Failed, "w1 stays queued: rollout.drainTimeout has passed", "pod default/guarded", "keep-one",
+				"w2 stays queued: the Job default/render")
 	}), []string{"w3"})
 	kube.Run("get", "pod", "guarded", "bystander")
 	rig.Equal(r, "the cordons", cordons(r), "")
