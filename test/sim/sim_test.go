@@ -104,7 +104,7 @@ func TestASeedAlwaysTellsTheSameStory(t *testing.T) {
 }
 
 func TestStoriesNoticeAGateWithoutItsQuorumCheck(t *testing.T) {
-	expectBroken(t, ErrQuorum, "gate/quorum.go", "judgeQuorum", "return step, nil")
+	expectBroken(t, ErrQuorum, "gate/judge.go", "judgeQuorum", "return step, nil")
 }
 
 func TestStoriesNoticeARotationThatWaitsForNoProcess(t *testing.T) {
