@@ -45,10 +45,13 @@ func judgeQuorum(v *desired.View, step plan.Step, outage bool) (plan.Step, *plan
 	}
 	serving := func(of int) string { return fmt.Sprintf("it would leave %d of %d members serving", rest.Members, of) }
 
-	// The API server goes down with its etcd, unless that only pauses.
+	// An API server serves only while its own etcd does.
+	stopsServer := step.Disruption.Stops[component.APIServer] || step.Disruption.Stops[component.Etcd]
+	// A pause is not refused for the sake of other API servers, since those may need the space that it frees.
 	pauses := step.Disruption.Class == plan.ClassPause
-	stopsServer := step.Disruption.Stops[component.APIServer] || step.Disruption.Stops[component.Etcd] && !pauses
+	serversDown := stopsServer && !pauses && len(rest.Down) > 0
 	var loss string
+	var avoidable bool
 	switch {
 	case step.Disruption.Class == plan.ClassJoin:
 		// etcd itself admits no member while another is down.
@@ -67,9 +70,9 @@ func judgeQuorum(v *desired.View, step plan.Step, outage bool) (plan.Step, *plan
 	// If another member serves with too few of the rest, this one is part of the
 	// quorum, whatever its own health check said.
 	case step.Disruption.Stops[component.Etcd] && rest.Members < plan.Majority(voters) && (self.Serves(component.Etcd) || rest.Members > 0):
-		loss = serving(voters)
+		loss, avoidable = serving(voters), serversDown || rest.Members < voters-1
 	case stopsServer && rest.Servers == 0 && self.Serves(component.APIServer):
-		loss = "it would leave no API server serving"
+		loss, avoidable = "it would leave no API server serving", serversDown
 	default:
 		return step, nil
 	}
@@ -78,11 +81,14 @@ func judgeQuorum(v *desired.View, step plan.Step, outage bool) (plan.Step, *plan
 		verb = "defragment"
 	}
 	what := fmt.Sprintf("%s %s on %s", verb, strings.Join(step.Components(), " and "), step.Node)
-	switch othersDown := rest.Members < voters-1 || stopsServer && len(rest.Down) > 0; {
-	case othersDown:
+	switch {
+	case avoidable:
 		return refuse(what, loss)
 	case !outage:
 		remedy := "With fewer than three control-plane nodes this is an outage of the API. To accept it: --allow outage"
+		if voters >= 3 {
+			remedy = "Repair the other API servers first, or accept an outage of the API: --allow outage"
+		}
 		return step, new(plan.Refuse(plan.CodeNeedsOutage, step.Node, reason(what, loss), remedy))
 	}
 	step.Impact = plan.Outage
