@@ -72,6 +72,12 @@ func (v *Versions) DueSnapshot() (state.Snapshot, bool) {
 	return state.Snapshot{Name: fmt.Sprintf("%s-%d", fits, v.Upgrade.Serial), Kubernetes: fits}, needed
 }
 
+// OpensAfterUploads says that an upgrade step is due which waits for nothing but the hosts' artifacts.
+func (v *Versions) OpensAfterUploads() bool {
+	_, needsSnapshot := v.DueSnapshot()
+	return v.Due != nil && !v.Paused && !needsSnapshot && !slices.ContainsFunc(v.Managed, v.MustCatchUp)
+}
+
 // WholeControlPlane keeps API servers and etcd members within one minor of each
 // other: one that is skipped could come back any number of upgrade steps later.
 func (v *Versions) WholeControlPlane() []plan.Refusal {

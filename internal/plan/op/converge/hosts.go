@@ -41,6 +41,8 @@ func HostComponents(v *desired.View) plan.Verdict {
 			case component.IsOwn(c.Name) && v.Unwanted(h) != nil:
 				// One that has left the file may hold the port that this one needs.
 			case v.AwaitsAPI(h, c):
+			case c.Name == component.Kubelet && !h.Installed(c.Name) && v.OpensAfterUploads():
+				// Its version would depend on which host's upload ends first, and no plan could say whether it must restart.
 			case c.Name == component.OwnFiles && h.Serves(component.Kubelet) && slices.ContainsFunc(c.StaleFiles, h.HasFile):
 				step := h.Rolled(v.ComponentStep(h, c))
 				if slices.ContainsFunc(v.Changes(h), func(c *desired.Change) bool { return c.Runner != nil && !c.Healthy() }) {
