@@ -173,7 +173,8 @@ func (v *View) HostInput(h *snapshot.Host) component.Host {
 	// The settings that need a drain keep their running values, unless the node is drained or is about to be. Only a
 	// restart applies them, so they also stay for a kubelet that is down.
 	kubelet := h.Facts.Processes[component.Kubelet]
-	drainIsDue := v.Policy.Drain && v.Node(h).Ready || v.Lags(h) && v.MayDrain(h)
+	// A host that leaves the control plane is drained afterwards, when that can be no outage.
+	drainIsDue := v.Policy.Drain && v.Node(h).Ready && !h.Retiring() || v.Lags(h) && v.MayDrain(h)
 	if drained := v.Node(h).Drained || drainIsDue; !drained || !kubelet.Running {
 		input.Pinned = kubelet.Pinned
 	}
