@@ -171,6 +171,9 @@ func (w *world) bringBack(c *command, survivor *machine) {
 		if advice := lostFlag.FindStringSubmatch(err.Error()); advice != nil && !c.trouble {
 			request.Lost = strings.Split(advice[1], ",")
 		}
+		request.Lost = slices.DeleteFunc(request.Lost, func(name string) bool {
+			return strings.Contains(err.Error(), name+" is named as lost, and answers")
+		})
 		c.trouble, c.options = false, permissive()
 		w.heal()
 	}
