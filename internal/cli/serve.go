@@ -31,12 +31,12 @@ type serveOptions struct {
 func newServeCommand() *cobra.Command {
 	var o serveOptions
 	cmd := &cobra.Command{
-		Use:   "serve --host ADDRESS",
+		Use:   "serve {-f FILE | --host ADDRESS}",
 		Short: "Keep a cluster healthy and equal to what was last applied, and show it",
 		Long: `Keep a cluster equal to the file that was last applied, which it reads from the hosts. It repairs drift
 and stopped components, renews certificates, takes backups, defragments etcd and works the queue.
 It never bootstraps, removes a node or restores. Several may run at once.
-On this machine it runs and reads only what --permit names.
+On this machine it runs and reads only what --permit names, or the file of -f has.
 
 It serves a read-only page, /healthz and /metrics.`,
 		Example: "  slipway serve --host 192.0.2.11,192.0.2.12,192.0.2.13 --ssh-user ops --ssh-identity ./id_ed25519",
@@ -44,6 +44,7 @@ It serves a read-only page, /healthz and /metrics.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	flags := cmd.Flags()
+	flags.StringVarP(&o.File, "file", "f", "", "the cluster file, for its logins and permits, in place of --host")
 	flags.StringSliceVar(&o.hosts, "host", nil, "control-plane hosts, each as `[user@]host[:port]`; one that answers is enough")
 	o.ssh.add(flags)
 	flags.StringVar(&o.dir, "dir", ".", "the `folder` that stands for the cluster file's: for secret files, commands and backups")
@@ -54,31 +55,49 @@ It serves a read-only page, /healthz and /metrics.`,
 	flags.DurationVar(&o.interval, "interval", 10*time.Second, "how often it looks at the cluster")
 	o.allow.add(cmd)
 	o.AddOutput(cmd)
-	cobra.CheckErr(cmd.MarkFlagRequired("host"))
 	return cmd
 }
 
-func (o *serveOptions) run(cmd *cobra.Command) error {
-	dir, err := filepath.Abs(o.dir)
-	switch {
-	case err != nil:
-		return err
-	case o.interval < time.Second:
-		return command.BadUsagef("--interval must be at least 1s")
-	case len(o.hosts) == 0:
-		return command.BadUsagef("--host is empty")
-	}
+// connector returns the way to the cluster's applied spec. It contacts nothing.
+func (o *serveOptions) connector(cmd *cobra.Command) (func(context.Context) (*serve.Link, error), error) {
 	permits, err := permit.Parse(o.permits)
 	if err != nil {
-		return command.BadUsagef("--permit: %w", err)
+		return nil, command.BadUsagef("--permit: %w", err)
+	}
+	if o.File != "" {
+		for _, flag := range []string{"host", "ssh-user", "ssh-identity", "ssh-known-hosts", "ssh-jump", "dir"} {
+			if cmd.Flags().Changed(flag) {
+				return nil, command.BadUsagef("--%s cannot go with -f, whose file has the logins and the folder", flag)
+			}
+		}
+		source, err := newFileSource(cmd.Context(), o.File, permits)
+		return source.connect, err
+	}
+	if len(o.hosts) == 0 {
+		return nil, command.BadUsagef("name the cluster with -f or --host")
+	}
+	dir, err := filepath.Abs(o.dir)
+	if err != nil {
+		return nil, err
 	}
 	source := &recordSource{dir: dir, permits: permits}
 	for _, o.ssh.host = range o.hosts {
 		_, taken, err := o.ssh.routes(dir)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		source.seeds = append(source.seeds, taken)
+	}
+	return source.connect, nil
+}
+
+func (o *serveOptions) run(cmd *cobra.Command) error {
+	if o.interval < time.Second {
+		return command.BadUsagef("--interval must be at least 1s")
+	}
+	connect, err := o.connector(cmd)
+	if err != nil {
+		return err
 	}
 	command.ExpectCleanup(cmd)
 	ctx, stop := context.WithCancelCause(cmd.Context())
@@ -104,7 +123,7 @@ func (o *serveOptions) run(cmd *cobra.Command) error {
 	defer progress.Close()
 	progress.Event(event.Event{Time: time.Now(), Kind: event.Notice, Message: "the page is at http://" + listener.Addr().String()})
 	keeper := serve.Keeper{
-		Connect:     source.connect,
+		Connect:     connect,
 		Interval:    o.interval,
 		Who:         whoAmI(),
 		AllowOutage: o.allow.granted().Outage,

@@ -28,8 +28,13 @@ type recordSource struct {
 }
 
 func (r *recordSource) connect(ctx context.Context) (*serve.Link, error) {
+	return openLink(ctx, r.read)
+}
+
+// openLink logs in to the hosts of the applied spec that read finds.
+func openLink(ctx context.Context, read func(context.Context, engine.Dialer) (*serve.Link, error)) (*serve.Link, error) {
 	dialer := remote.NewDialer(nil)
-	link, err := r.read(ctx, dialer)
+	link, err := read(ctx, dialer)
 	if err != nil {
 		_ = dialer.Close() // nothing is left to flush
 		return nil, err
@@ -91,18 +96,27 @@ func (r *recordSource) readVoters(ctx context.Context, dialer engine.Dialer) (*s
 	if err != nil {
 		return nil, err
 	}
+	c, err := resolveRecord(ctx, *applied, r.dir, r.permits)
+	if err != nil {
+		return nil, err
+	}
+	for i := range c.Nodes {
+		c.Nodes[i].SSH = r.guide.login(r.guide.route, c.Nodes[i].IP())
+	}
+	return &serve.Link{Cluster: c, Applied: *applied}, nil
+}
+
+// resolveRecord gives an applied spec its secrets, as far as the permits go. Its nodes have no logins yet.
+func resolveRecord(ctx context.Context, applied state.Applied, dir string, permits *permit.Set) (*clusterfile.Cluster, error) {
 	c, err := clusterfile.ParseRecord(applied.Spec)
 	if err != nil {
 		return nil, err
 	}
 	sources := command.Sources(toCompare)
-	sources.Permits = r.permits
-	if err := c.Resolve(r.dir, sources); err != nil {
+	sources.Permits = permits
+	if err := c.Resolve(dir, sources); err != nil {
 		return nil, fmt.Errorf("the applied spec cannot be used on this machine: %w", err)
 	}
-	for i := range c.Nodes {
-		c.Nodes[i].SSH = r.guide.login(r.guide.route, c.Nodes[i].IP())
-	}
 	command.SecretsOf(ctx).Add(c.SecretValues()...)
-	return &serve.Link{Cluster: c, Applied: *applied}, nil
+	return c, nil
 }

@@ -8,6 +8,23 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/permit"
 )
 
+// Permits returns those that the file's own applied spec needs. Call it after Resolve. They leave out the secrets of
+// its logins, which no applied spec has.
+func (c *Cluster) Permits(src Sources) (*permit.Set, error) {
+	record, err := c.Record()
+	if err != nil {
+		return nil, err
+	}
+	applied, err := ParseRecord(record)
+	if err != nil {
+		return nil, err
+	}
+	return permit.Collect(func(asked *permit.Set) error {
+		src.Permits = asked
+		return applied.Resolve(c.dir, src)
+	})
+}
+
 // checkReadPermit says why a reference must not be read. A folder's permit covers the files below it.
 func (r *resolver) checkReadPermit(ref reference) error {
 	if r.Permits == nil {

@@ -18,7 +18,21 @@ import (
 
 // Set is the permits that were granted. Each of its methods says why something is not permitted, or returns
 // nil. A nil *Set, as for a cluster file, allows everything.
-type Set struct{ granted []permit }
+type Set struct {
+	granted []permit
+	// open says that it grants whatever it is asked for.
+	open bool
+}
+
+// Collect returns the permits that use asks for.
+func Collect(use func(*Set) error) (*Set, error) {
+	asked := &Set{open: true}
+	err := use(asked)
+	return &Set{granted: asked.granted}, err
+}
+
+// With returns the permits of both sets, neither of which is nil.
+func (p *Set) With(other *Set) *Set { return &Set{granted: slices.Concat(p.granted, other.granted)} }
 
 type permit struct{ kind, value string }
 
@@ -73,6 +87,10 @@ func (p *Set) check(wanted permit, covers func(granted string) bool) error {
 	if p == nil || slices.ContainsFunc(p.granted, func(g permit) bool { return g.kind == wanted.kind && covers(g.value) }) {
 		return nil
 	}
+	if p.open {
+		p.granted = append(p.granted, wanted)
+		return nil
+	}
 	flag := "'" + strings.ReplaceAll(wanted.kind+"="+wanted.value, "'", `'\''`) + "'"
 	return fmt.Errorf("the applied spec asks for what is not permitted here. If your cluster file does too, add: --permit %s", flag)
 }
@@ -100,6 +118,9 @@ func (p *Set) File(name string, forVault bool, covers func(granted string) bool)
 }
 
 func (p *Set) checkRead(wanted permit, forVault bool, covers func(granted string) bool) error {
+	if p != nil && p.open && !forVault {
+		return p.check(wanted, covers)
+	}
 	asLogin := p.check(permit{vaultPrefix + wanted.kind, wanted.value}, covers)
 	switch {
 	case p == nil || forVault:

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/cli/command"
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/engine/serve"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/permit"
+	"github.com/slipway-k8s/slipway/internal/model/state"
+)
+
+// rereadTimeout keeps a source of hosts that hangs from holding up serve's other work for long.
+const rereadTimeout = time.Minute
+
+// fileSource finds a cluster's applied spec through its cluster file. The file gives the logins, and permits what it uses itself.
+type fileSource struct {
+	path    string
+	permits *permit.Set
+	// file is the last that could be read.
+	file *clusterfile.Cluster
+	// clusterID is empty until a host has answered, and membership is the newest that was seen.
+	clusterID  string
+	membership state.Membership
+}
+
+// newFileSource reads the file, and contacts no host.
+func newFileSource(ctx context.Context, path string, permits *permit.Set) (*fileSource, error) {
+	if path == command.Stdin {
+		return nil, command.BadUsagef("serve reads its file again and again, so -f cannot be standard input")
+	}
+	file, err := command.LoadCluster(ctx, path, toCompare)
+	return &fileSource{path: path, permits: permits, file: file}, err
+}
+
+func (f *fileSource) connect(ctx context.Context) (*serve.Link, error) { return openLink(ctx, f.read) }
+
+// reread returns the file as it is now, with the hosts that its source has now.
+func (f *fileSource) reread(ctx context.Context) (*clusterfile.Cluster, error) {
+	ctx, cancel := context.WithTimeout(ctx, rereadTimeout)
+	defer cancel()
+	file, err := command.LoadCluster(ctx, f.path, toCompare)
+	if err != nil {
+		return nil, err
+	}
+	if file.Name != f.file.Name {
+		return nil, fmt.Errorf("%s now describes cluster %s; start slipway serve again to keep that one", f.path, file.Name)
+	}
+	f.file = file
+	return file, nil
+}
+
+func (f *fileSource) read(ctx context.Context, dialer engine.Dialer) (*serve.Link, error) {
+	if f.clusterID != "" {
+		_, _ = f.reread(ctx) // The last logins do, so that a source which fails stops no repair.
+	}
+	seeds := controlPlane(f.file)
+	for _, m := range f.membership.Voters {
+		seeds = append(seeds, f.login(m))
+	}
+	session := engine.Connect(ctx, dialer, &clusterfile.Cluster{}, seeds)
+	defer session.Close()
+	observed, name := session.ObserveHosts(ctx), f.file.Name
+	source := observed.AppliedOn(name)
+	if !source.IsValid() {
+		err := fmt.Errorf("no control-plane host of cluster %s can be read", name)
+		for _, n := range controlPlane(f.file) {
+			if cause := observed.Hosts[n.IP()].Cause(); cause != nil {
+				err = fmt.Errorf("%w\n  %s: %w", err, n.IP(), cause)
+			}
+		}
+		return nil, err
+	}
+	id := observed.Hosts[source].Get().Identity.ClusterID
+	if f.clusterID != "" && f.clusterID != id {
+		return nil, fmt.Errorf("%s now belongs to another cluster; start slipway serve again to keep that one", source)
+	}
+	f.clusterID = id
+	if _, membership := observed.Records(name); membership != nil {
+		f.membership = *membership
+	}
+	applied, err := session.ReadRecord(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	return f.linkTo(ctx, *applied)
+}
+
+// linkTo makes an applied spec usable on this machine.
+func (f *fileSource) linkTo(ctx context.Context, applied state.Applied) (*serve.Link, error) {
+	own, err := f.file.Permits(command.Sources(toCompare))
+	if err != nil {
+		return nil, err
+	}
+	c, err := resolveRecord(ctx, applied, f.file.Dir(), own.With(f.permits))
+	if err != nil {
+		return nil, err
+	}
+	for i, n := range c.Nodes {
+		c.Nodes[i].SSH = f.login(state.Member{Name: n.Name, Address: n.IP()}).SSH
+	}
+	return &serve.Link{Cluster: c, Applied: applied}, nil
+}
+
+// login returns the file's node at a member's address. One that the file lacks is reached as the hosts have on record.
+func (f *fileSource) login(m state.Member) clusterfile.Node {
+	if i := slices.IndexFunc(f.file.Nodes, func(n clusterfile.Node) bool { return n.IP() == m.Address }); i >= 0 {
+		return f.file.Nodes[i]
+	}
+	var recorded state.MembershipNode
+	if i := slices.IndexFunc(f.membership.Nodes, func(n state.MembershipNode) bool { return n.Address == m.Address }); i >= 0 {
+		recorded = f.membership.Nodes[i]
+	}
+	return f.file.Unlisted(m.Name, m.Address, clusterfile.ControlPlane, recorded.SSHHost, recorded.SSHPort, recorded.SSHUser)
+}
