@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,7 +27,7 @@ func newBackupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup [--to DEST --recipient KEY]",
 		Short: "Write a verified, encrypted archive of etcd, the keys and the applied spec",
-		Long: "Write one archive of etcd's data, the cluster's keys and the applied spec. It is verified on a\n" +
+		Long: "Write one archive of etcd's data, the cluster's keys, the applied spec and the history. It is verified on a\n" +
 			"control-plane host and then encrypted with age, so only public keys are needed. The flags default to the file's backup.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
@@ -95,7 +96,7 @@ func (o *backupOptions) run(cmd *cobra.Command) error {
 	}{saved, command.OrEmpty(retention.Removed), command.OrEmpty(retention.Damaged)}, ui.Saved(saved, retention))
 }
 
-// sourceOptions are the flags of a command that reads backups, and no cluster file.
+// sourceOptions are the flags of a command that reads backups. It reads the cluster file only if no source is named.
 type sourceOptions struct {
 	command.Options
 	from string
@@ -104,29 +105,43 @@ type sourceOptions struct {
 func (o *sourceOptions) add(cmd *cobra.Command) {
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.Flags().StringVar(&o.from, "from", "", "the source, if it is not given as an argument")
-	// So that a script can pass every command the same -f.
 	o.AddFileAndOutput(cmd)
-	cmd.Flags().Lookup("file").Hidden = true
 }
 
-func (o *sourceOptions) place(args []string) (backup.Place, error) {
-	if (len(args) == 0) == (o.from == "") {
-		return backup.Place{}, command.BadUsagef("name one source, as an argument or with --from: a file, a folder or s3://BUCKET/PREFIX")
+const sourceForms = "as an argument or with --from: a file, a folder or s3://BUCKET/PREFIX"
+
+// place returns the source that is named, or else the file's backup.to with the cluster's name.
+func (o *sourceOptions) place(cmd *cobra.Command, args []string) (p backup.Place, cluster string, err error) {
+	if cmd.Flags().Changed("from") {
+		args = append(args, o.from)
 	}
-	p, err := backup.ParsePlace(append(args, o.from)[0])
-	if err != nil {
-		return p, command.BadUsage(err)
+	if len(args) == 0 {
+		c, err := command.LoadCluster(cmd.Context(), o.File, noSecrets)
+		if err != nil {
+			return p, "", fmt.Errorf("%w\n  To do without the cluster file, name one source, %s", err, sourceForms)
+		}
+		if c.Backup.To == "" {
+			return p, "", command.BadUsagef("%s has no backup.to, so name one source, %s", command.FileName(o.File), sourceForms)
+		}
+		args, cluster = []string{c.BackupPlace()}, c.Name
 	}
-	return p, nil
+	if len(args) > 1 || args[0] == "" {
+		return p, "", command.BadUsagef("name one source, %s", sourceForms)
+	}
+	if p, err = backup.ParsePlace(args[0]); err != nil {
+		return p, "", command.BadUsage(err)
+	}
+	return p, cluster, nil
 }
 
 func newBackupListCommand() *cobra.Command {
 	var o sourceOptions
 	cmd := &cobra.Command{
-		Use:   "list SOURCE",
+		Use:   "list [SOURCE]",
 		Short: "List the backups in a folder or under an S3 prefix; it needs no key and no host",
+		Long:  "List the backups in a folder or under an S3 prefix, by default the file's backup.to. It needs no key and no host.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			place, err := o.place(args)
+			place, _, err := o.place(cmd, args)
 			if err != nil {
 				return err
 			}
@@ -145,13 +160,14 @@ func newBackupVerifyCommand() *cobra.Command {
 	var o sourceOptions
 	var identityFiles []string
 	cmd := &cobra.Command{
-		Use:   "verify SOURCE --identity FILE",
+		Use:   "verify [SOURCE] --identity FILE",
 		Short: "Prove, without the cluster, that a backup's snapshot opens and its Secrets decrypt",
 		Long: "Prove, without the cluster, that a backup is whole, that its snapshot opens and that its Secrets decrypt.\n" +
-			"Of a folder or a prefix it takes the newest backup. $TMPDIR needs room for the database.\n\n" +
+			"SOURCE defaults to the file's backup.to. Of a folder or a prefix it takes the newest backup.\n" +
+			"$TMPDIR needs room for the database.\n\n" +
 			"If the identity is an encrypted SSH key, its passphrase is asked for on the terminal.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			place, err := o.place(args)
+			place, cluster, err := o.place(cmd, args)
 			if err != nil {
 				return err
 			}
@@ -160,7 +176,7 @@ func newBackupVerifyCommand() *cobra.Command {
 				return command.BadUsage(err)
 			}
 			command.ExpectCleanup(cmd)
-			v, err := place.Open(cmd.Context(), identities, "")
+			v, err := place.Open(cmd.Context(), identities, cluster)
 			if err != nil {
 				return err
 			}

@@ -111,6 +111,7 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 	fmt.Fprintf(cmd.ErrOrStderr(), "Verified %s, taken %s.\n", ui.Clean(verified.Location), verified.Taken.Local().Format(time.DateTime))
 	resolver.saved.Applied, resolver.saved.Upgrade = verified.Applied, verified.Upgrade
 	source.Keys, source.Database = verified.Keys, io.NewSectionReader(verified.Database, 0, verified.Snapshot.Size)
+	source.History = verified.History
 	saved := restore.SavedBackup(verified.Identity, verified.Taken, verified.Applied, verified.Membership, verified.Upgrade)
 	request := restore.Request{Source: "backup " + verified.Snapshot.Digest, Saved: saved}
 	return o.put(cmd, goal, resolver, source, func(*session, state.Cluster) (restore.Request, error) { return request, nil })

@@ -89,6 +89,8 @@ func historyEntry(cmd *cobra.Command, message string, nodes []string) state.Run 
 
 // The secrets that several commands need.
 const (
+	// noSecrets is for a command that only needs a setting of the file.
+	noSecrets clusterfile.Use = 0
 	// toUseAPI is for a command that talks to etcd or the API, or has a certificate signed.
 	toUseAPI = clusterfile.ForLogin | clusterfile.ForVault
 	// toCompare is for one that also holds the hosts against the file, or shows what they run.

@@ -20,6 +20,8 @@ type Source struct {
 	Keys pki.Files
 	// Database is nil if the data is on a host already.
 	Database *io.SectionReader
+	// History is a backup's. It joins the one that the hosts have.
+	History []state.Run
 }
 
 // ReadSnapshot has a host verify one of its snapshots.

@@ -77,11 +77,18 @@ func (t *task) archive(ctx context.Context, a action.Archive) error {
 	t.world.backup.saved, err = backup.Save(ctx, t.world.backup.To, t.world.backup.Recipients, backup.Content{
 		Manifest: backup.Manifest{
 			Taken: captured.Taken, Identity: captured.Identity, Snapshot: captured.Snapshot,
-			Applied: captured.Applied, Membership: a.Membership, Upgrade: a.Upgrade,
+			Applied: captured.Applied, Membership: a.Membership, Upgrade: a.Upgrade, History: t.world.historyToArchive(),
 		},
 		Keys: captured.Keys, Database: counted{database, t},
 	})
 	return err
+}
+
+// historyToArchive has the backup's own run as succeeded, which is true of any archive that can be opened.
+func (w *world) historyToArchive() []state.Run {
+	own := w.Entry
+	own.Result = state.Succeeded
+	return state.MergeHistory(w.history, []state.Run{own})
 }
 
 func (t *task) retain(ctx context.Context, a action.Retain) (err error) {

@@ -37,6 +37,11 @@ const secretInError = "disk is"
 // stage runs apply --stage-only on the host.
 func stage(t *testing.T, h *blankHost, events event.Sink) error {
 	t.Helper()
+	return stageWith(t, h, events, nil)
+}
+
+func stageWith(t *testing.T, h *blankHost, events event.Sink, source *Source) error {
+	t.Helper()
 	c, err := clusterfile.Parse([]byte("{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3, nodes: [{name: cp1, address: 192.0.2.11, role: control-plane}]," +
 		" components: {kubelet: {env: {A: {env: A}}}}}"))
 	must(t, err)
@@ -59,7 +64,7 @@ func stage(t *testing.T, h *blankHost, events event.Sink) error {
 	must(t, errors.Join(err, plan.Refused(predicted.Refusals)))
 	_, err = s.Run(t.Context(), observed, Job{
 		Planner: planner, Approval: plan.Approve(predicted.Steps), Blobs: emptyBlobs{},
-		Events: events, Entry: state.Run{ID: "mine"},
+		Events: events, Source: source, Entry: state.Run{ID: "mine"},
 	})
 	return err
 }

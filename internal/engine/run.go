@@ -42,6 +42,14 @@ type Job struct {
 	backup *backupRun
 }
 
+// entries are what the job adds to the history: its own entry, and those that a restore brings back.
+func (j Job) entries(own state.Run) []state.Run {
+	if j.Source == nil {
+		return []state.Run{own}
+	}
+	return append(slices.Clone(j.Source.History), own)
+}
+
 // Run plans and acts until the cluster matches the goal, and returns the last
 // decision. It needs the lock. observed is the state that was approved.
 func (s *Session) Run(ctx context.Context, observed state.Cluster, job Job) (plan.Decision, error) {
@@ -49,7 +57,7 @@ func (s *Session) Run(ctx context.Context, observed state.Cluster, job Job) (pla
 	w.reads, w.resumes = job.Planner.Reads(), true
 	if job.Entry.ID != "" {
 		job.Entry.Result = state.Unfinished
-		w.history = s.record(ctx, observed, job.Entry)
+		w.history = s.record(ctx, observed, job.entries(job.Entry)...)
 	}
 	result, err := loop.Run(ctx, w, observed, loop.Job{Planner: job.Planner, Approval: job.Approval, Redact: s.secrets.Text})
 	w.conclude(ctx, result, cmp.Or(err, plan.SkippedHosts(result.Decision.Notes)))
@@ -73,5 +81,5 @@ func (w *world) conclude(ctx context.Context, result loop.Result, err error) {
 		entry.Result = state.Failed
 		entry.Error, _, _ = strings.Cut(err.Error(), "\n")
 	}
-	w.session.record(ctx, result.Known, entry)
+	w.session.record(ctx, result.Known, w.entries(entry)...)
 }

@@ -52,6 +52,8 @@ type Manifest struct {
 	Upgrade    *state.Upgrade    `json:"course"`
 	// Snapshot describes the database.
 	Snapshot state.Database `json:"snapshot"`
+	// History is the cluster's, oldest run first, with the run that took the backup.
+	History []state.Run `json:"history,omitempty"`
 }
 
 // Kubernetes is the version that the cluster had settled on, or "".

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -69,5 +70,16 @@ func TestContentsAreChecked(t *testing.T) {
 		check(writeArchive(t.Context(), &archive, f.recipients, c))
 		_, err := f.open(tempFile(t, archive.String()))
 		expect(t, "open", err, want)
+	}
+}
+
+func TestTheHistoryIsKept(t *testing.T) {
+	f := newFixture(t, 1)
+	f.manifest.History = []state.Run{
+		{ID: "a", Time: f.manifest.Taken, Who: "alice", Command: "apply", Nodes: []string{"cp1"}, Result: state.Succeeded},
+		{ID: "b", Command: "kubeconfig", Credential: &state.Grant{User: "bob", Expires: f.manifest.Taken}},
+	}
+	if got := must(f.open(f.save(t.TempDir()).Location)).History; !reflect.DeepEqual(got, f.manifest.History) {
+		t.Errorf("got %+v", got)
 	}
 }
