@@ -204,8 +204,10 @@ func (t *task) drain(ctx context.Context, a action.DrainNode) error {
 	if err := t.checkPods(ctx, action.CheckPods{Node: a.Node, Prunes: a.Prunes}); err != nil {
 		return err
 	}
-	if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Cordon(ctx, a.Node) }); err != nil {
-		return err
+	for _, node := range append([]string{a.Node}, a.AlsoCordons...) {
+		if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Cordon(ctx, node) }); err != nil {
+			return err
+		}
 	}
 	err := t.poll(ctx, listInterval, a.Timeout, func(ctx context.Context, c *kube.Client) (string, error) {
 		if a.UntilDead {

@@ -53,8 +53,8 @@ type Scope struct {
 	// Objects, unless nil, says which of Slipway's objects in the API the run is for. It then skips the user's add-ons.
 	Objects func(ref state.ObjectRef, present bool) bool
 
-	// Leaving, unless nil, is a node that goes, whether or not the file lists it.
-	Leaving *clusterfile.Node
+	// Leaving are the nodes that go, whether or not the file lists them.
+	Leaving []clusterfile.Node
 	// Rejoin lets nodes that were removed come back.
 	Rejoin []netip.Addr
 	// Lost names the hosts that the operator has confirmed to be off.

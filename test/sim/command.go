@@ -209,7 +209,7 @@ func (r *run) aim() error {
 		if err != nil {
 			return err
 		}
-		r.leaving, operation = &node, catalog.ForRemoval(node, r.options.Allow)
+		r.leaving, operation = &node, catalog.ForRemoval([]clusterfile.Node{node}, r.options.Allow)
 		r.connect(r.remove)
 		r.observe()
 	default:

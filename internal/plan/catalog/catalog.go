@@ -249,8 +249,8 @@ func ForRestart(r *restart.Request, allow plan.Allow) planner.Operation {
 	}}}
 }
 
-// ForRemoval takes one node out of the cluster.
-func ForRemoval(node clusterfile.Node, allow plan.Allow) planner.Operation {
+// ForRemoval takes nodes out of the cluster.
+func ForRemoval(nodes []clusterfile.Node, allow plan.Allow) planner.Operation {
 	policy := plan.Policy{Allow: allow, NeedsCluster: true, SkipsUserGate: true}
 	removal := planner.Phase{
 		Notes:   []planner.Noter{check.SkippedNodes},
@@ -258,12 +258,12 @@ func ForRemoval(node clusterfile.Node, allow plan.Allow) planner.Operation {
 		Remarks: []planner.Noter{check.PendingNotes, check.AlarmNotes, reboot.Notes},
 		Rules: []planner.Rule{
 			converge.RepairRecords, restore.OlderGeneration, converge.AwaitEarlierRestarts, membership.RecordVoters,
-			converge.HostComponents, membership.ClusterAnswers, membership.RemoveNode, converge.ApplyObjects,
+			converge.HostComponents, membership.ClusterAnswers, membership.RemoveNodes, converge.ApplyObjects,
 		},
 		Finally:     []planner.Rule{planner.Require(check.HostsDone), planner.Require(check.ClusterReadable)},
 		Assessments: []planner.Assessment{preflight.AssessPredictedDrains},
 	}
-	return planner.Operation{Scope: membership.RemovalScope(node), Policy: policy, Phases: []planner.Phase{rebuildBefore(removal), removal}}
+	return planner.Operation{Scope: membership.RemovalScope(nodes), Policy: policy, Phases: []planner.Phase{rebuildBefore(removal), removal}}
 }
 
 // ForRelease first makes the hosts do without Slipway, and then lets them go.

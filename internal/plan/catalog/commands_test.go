@@ -33,17 +33,14 @@ func (w *world) restart(process string, flags []string) []string {
 	return w.pursue(catalog.ForRestart(wish.Settle(goal.Cluster, w.observe(), strconv.Itoa(w.requests)), optionsOf(flags).Allow), flags)
 }
 
-func (w *world) remove(word string, flags []string) []string {
-	goal := w.goal()
-	node, listed, err := snapshot.Lookup(goal.Cluster, w.observe(), word)
+func (w *world) remove(words string, flags []string) []string {
+	nodes, unlisted, err := snapshot.LookupAll(w.goal().Cluster, w.observe(), strings.Split(words, ","))
 	if err != nil {
 		return []string{"error: " + err.Error()}
 	}
-	if !listed {
-		w.alsoSeen = []string{node.Name}
-		defer func() { w.alsoSeen = nil }()
-	}
-	return w.pursue(catalog.ForRemoval(node, optionsOf(flags).Allow), flags)
+	w.alsoSeen = unlisted
+	defer func() { w.alsoSeen = nil }()
+	return w.pursue(catalog.ForRemoval(nodes, optionsOf(flags).Allow), flags)
 }
 
 func (w *world) files() map[netip.Addr]map[string]agentapi.File {

@@ -66,7 +66,7 @@ func (w *world) do(command string) []string {
 		return w.applyKilledAnywhere(args)
 	case "restart": // PROCESS [--nodes=HOST] [--unhealthy] [--reissue], and those of apply
 		return w.restart(args[0], args[1:])
-	case "remove": // HOST, and those of apply
+	case "remove": // HOST[,HOST]..., and those of apply
 		return w.remove(args[0], args[1:])
 	case "rotate": // KIND [CA]... [--pods=CHOICE], and those of apply
 		return w.rotate(args[0], args[1:])

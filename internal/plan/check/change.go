@@ -96,7 +96,7 @@ func fixedNodes(v *desired.View) []plan.Refusal {
 	var refusals []plan.Refusal
 	for _, h := range v.Reachable {
 		// Under another name a removal would find no Node to drain, and no member to take out.
-		if id := h.Facts.Identity; id != nil && id.Node != h.Name && (h.Managed || h == v.Leaving && v.Holds(h)) {
+		if id := h.Facts.Identity; id != nil && id.Node != h.Name && (h.Managed || h.Leaves && v.Holds(h)) {
 			refusals = append(refusals, plan.Refuse(plan.CodeFixedSetting, h.Name,
 				fmt.Sprintf("the name of node %s cannot change (to %s)", id.Node, h.Name),
 				"Set it back. To rename a node, remove it under its old name, and then list it under the new one"))

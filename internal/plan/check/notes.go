@@ -22,7 +22,7 @@ func SkippedNodes(v *desired.View) []plan.Note {
 	for _, h := range v.Hosts {
 		var note plan.Note
 		switch {
-		case h == v.Leaving && h.Facts == nil:
+		case h.Leaves && h.Facts == nil:
 			note = plan.Note{Code: v.Absence(h), Remedy: "If it comes back, run this again",
 				Message: fmt.Sprintf("%s cannot be cleaned: %v\n  If it comes back, run this again\n  %s", h.Name, h.Cause, keptKeys)}
 		case h.Lost:
@@ -34,7 +34,7 @@ func SkippedNodes(v *desired.View) []plan.Note {
 			}
 		case h.Wanted && h.Facts == nil:
 			// A removal does not need the other hosts. A later apply tells them.
-			note = v.SkippedNote(h, v.Leaving == nil)
+			note = v.SkippedNote(h, len(v.Leaving) == 0)
 		case v.Scope.SkipsEdits || h.Wanted:
 			continue
 		case h.Removed && (v.Holds(h) || v.IsVoter(h) || v.Node(h).Address.IsValid()):

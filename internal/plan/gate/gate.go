@@ -163,7 +163,7 @@ func behindQueue(v *desired.View, step plan.Step) *plan.Refusal {
 		return nil
 	}
 	for node, e := range v.UnderWay {
-		if v.Leaving == nil || v.Leaving.Name != node {
+		if h := v.HostNamed(node); h == nil || !h.Leaves {
 			remedy := "Wait for it, or see it through: slipway queue resume. To give it up: slipway queue cancel " + node
 			return new(plan.Refuse(plan.CodeRebooting, node, fmt.Sprintf("the %s of %s is under way", e.Kind, node), remedy))
 		}

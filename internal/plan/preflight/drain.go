@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
 // AssessPredictedDrains adds what the run's drains will meet, and keeps the pods that they may destroy.
@@ -21,10 +23,14 @@ func AssessPredictedDrains(v *desired.View, d *plan.Decision, inquire func(plan.
 		}
 	}
 	slices.Sort(drained)
-	if len(drained) == 0 && slices.ContainsFunc(d.Steps, plan.Has[action.DeleteNode]) {
-		v.Prunes = assessUndrainedRemoval(v, d, inquire)
-	} else {
-		v.Prunes = AssessDrains(v, d, slices.Compact(drained), inquire)
+	drained = slices.Compact(drained)
+	v.Prunes = map[string][]string{}
+	maps.Copy(v.Prunes, AssessDrains(v, d, drained, inquire))
+	for _, h := range v.Leaving {
+		deletesIt := func(step plan.Step) bool { return step.Node == h.Name && plan.Has[action.DeleteNode](step) }
+		if !slices.Contains(drained, h.Name) && slices.ContainsFunc(d.Steps, deletesIt) {
+			maps.Copy(v.Prunes, assessUndrainedRemoval(v, h, d, inquire))
+		}
 	}
 }
 
@@ -54,8 +60,9 @@ func AssessDrains(v *desired.View, d *plan.Decision, nodes []string, inquire fun
 
 // assessUndrainedRemoval returns the pods without a controller that go with a Node that is not Ready. They need
 // consent only on a host that still answers, where they may be at work. Those of a dead host are lost already.
-func assessUndrainedRemoval(v *desired.View, d *plan.Decision, inquire func(plan.Inquiry) plan.Answers) map[string][]string {
-	h := v.Leaving
+func assessUndrainedRemoval(
+	v *desired.View, h *snapshot.Host, d *plan.Decision, inquire func(plan.Inquiry) plan.Answers,
+) map[string][]string {
 	pods := inquirePods(d, []string{h.Name}, inquire).BarePods[h.Name]
 	if len(pods) == 0 {
 		return nil

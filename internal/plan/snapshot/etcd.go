@@ -84,8 +84,9 @@ func (v *Snapshot) ReleaseLeases(h *Host) (actions []action.Action) {
 
 // HandOver passes etcd's leadership on, should the host have it by then.
 func (v *Snapshot) HandOver(h *Host) []action.Action {
+	stays := func(heir *Host) bool { return heir.IsControlPlane() && !heir.Removed && !heir.Leaves }
 	for _, m := range v.Voters() {
-		if heir := v.HostOf(m); heir != nil && heir != h && heir.IsControlPlane() && !heir.Removed && v.Steady(heir, component.Etcd) {
+		if heir := v.HostOf(m); heir != nil && heir != h && stays(heir) && v.Steady(heir, component.Etcd) {
 			return []action.Action{action.HandOver{From: h.Name, To: heir.Name}}
 		}
 	}

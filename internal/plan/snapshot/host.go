@@ -25,6 +25,8 @@ type Host struct {
 	Unrecorded *state.Host
 	// Removed says that the membership keeps it out.
 	Removed bool
+	// Leaves says that this run is to remove it.
+	Leaves bool
 	// Lost says that the operator has confirmed it to be off.
 	Lost bool
 	// Wanted says that this run is meant for the host, and Managed that the run may also touch it.

@@ -57,6 +57,23 @@ func Lookup(c *clusterfile.Cluster, s state.Cluster, word string) (node clusterf
 	return node, false, fmt.Errorf("no node is known as %q; there are %s", word, plan.BaseNames(known))
 }
 
+// LookupAll is Lookup for several words. It returns each node once, and the names of those that the file does not list.
+func LookupAll(c *clusterfile.Cluster, s state.Cluster, words []string) (nodes []clusterfile.Node, unlisted []string, _ error) {
+	for _, word := range words {
+		node, listed, err := Lookup(c, s, word)
+		if err != nil {
+			return nil, nil, err
+		}
+		if slices.ContainsFunc(nodes, func(n clusterfile.Node) bool { return n.Name == node.Name && n.IP() == node.IP() }) {
+			continue
+		}
+		if nodes = append(nodes, node); !listed {
+			unlisted = append(unlisted, node.Name)
+		}
+	}
+	return nodes, unlisted, nil
+}
+
 // AliasesOf lists the other names and addresses by which a person may mean a host.
 func AliasesOf(system state.System) []string {
 	return append([]string{strings.ToLower(system.Hostname)}, lists.Map(system.Addresses, netip.Addr.String)...)

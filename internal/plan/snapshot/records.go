@@ -97,7 +97,7 @@ func (v *Snapshot) KeyHolder() *Host {
 	for _, h := range v.Reachable {
 		switch {
 		case !v.IsCurrent(h) || h.Facts.Identity.Serial != v.Identity.Serial || !h.Facts.HoldsKeys():
-		case h.IsControlPlane() && !h.Removed && h != v.Leaving:
+		case h.IsControlPlane() && !h.Removed && !h.Leaves:
 			return h
 		default:
 			leaving = h

@@ -60,8 +60,8 @@ type Snapshot struct {
 	Managed []*Host
 	// ControlPlane are those that the file gives that role, unless removed.
 	ControlPlane []*Host
-	// Leaving is the host to remove, or nil.
-	Leaving *Host
+	// Leaving are the hosts to remove.
+	Leaving []*Host
 
 	// Identity is the identity of a host with the newest keys; nil while all are blank.
 	Identity     *state.Identity
@@ -150,18 +150,10 @@ func (v *Snapshot) addHosts() {
 		if h.Removed = v.removals[h.Name] && !slices.Contains(v.Scope.Rejoin, n.IP()); h.Removed {
 			gone[n.IP()] = true
 		}
-		if target := v.Scope.Leaving; target != nil && n.IP() == target.IP() && h.Name == target.Name {
-			v.Leaving = h
-		}
 		v.Hosts = append(v.Hosts, h)
 	}
-	if target := v.Scope.Leaving; target != nil && v.Leaving == nil {
-		v.Leaving = newHost(target, v.Observed.Hosts[target.IP()])
-		v.Leaving.Removed = v.removals[target.Name]
-		if heir := v.HeirOf(v.Leaving); heir != nil {
-			v.Leaving.Facts, v.Leaving.Unrecorded, v.Leaving.Cause = nil, nil, fmt.Errorf("its address now belongs to %s", heir.Name)
-		}
-		v.Hosts = append(v.Hosts, v.Leaving)
+	for i := range v.Scope.Leaving {
+		v.markLeaving(&v.Scope.Leaving[i])
 	}
 	slices.SortFunc(v.Hosts, func(a, b *Host) int {
 		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Name, b.Name), a.IP().Compare(b.IP()))
@@ -176,10 +168,25 @@ func (v *Snapshot) addHosts() {
 	for i, h := range v.Hosts {
 		h.Index = i
 		h.Lost = h.Facts == nil && slices.Contains(v.Scope.Lost, h.Name)
-		excluded := h.Removed || h.Lost || h.InMaintenance() || h == v.Leaving
+		excluded := h.Removed || h.Lost || h.InMaintenance() || h.Leaves
 		h.Wanted = !excluded && v.selects(h)
 		h.Managed = v.manages(h)
 	}
+	v.Leaving = lists.Filter(v.Hosts, func(h *Host) bool { return h.Leaves })
+}
+
+// markLeaving marks the host of a node that goes, and adds one if the file does not list the node.
+func (v *Snapshot) markLeaving(node *clusterfile.Node) {
+	h := lists.Find(v.Hosts, func(h *Host) bool { return h.IP() == node.IP() && h.Name == node.Name })
+	if h == nil {
+		h = newHost(node, v.Observed.Hosts[node.IP()])
+		h.Removed = v.removals[node.Name]
+		if heir := v.HeirOf(h); heir != nil {
+			h.Facts, h.Unrecorded, h.Cause = nil, nil, fmt.Errorf("its address now belongs to %s", heir.Name)
+		}
+		v.Hosts = append(v.Hosts, h)
+	}
+	h.Leaves = true
 }
 
 // manages says that the run may touch a host.

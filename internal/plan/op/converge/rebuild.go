@@ -24,10 +24,10 @@ import (
 // Rebuilding says that some host of the run needs a new inventory, and can get one.
 func Rebuilding(v *desired.View) bool { return len(toRebuild(v)) > 0 }
 
-// toRebuild has only the node that leaves, if there is one. Without an inventory it could not be cleaned.
+// toRebuild has only the nodes that leave, if any do. Without an inventory they could not be cleaned.
 func toRebuild(v *desired.View) []*snapshot.Host {
 	return lists.Filter(v.Hosts, func(h *snapshot.Host) bool {
-		return (h == v.Leaving || h.Wanted && v.Leaving == nil) && v.CanRebuild(h)
+		return (h.Leaves || h.Wanted && len(v.Leaving) == 0) && v.CanRebuild(h)
 	})
 }
 
