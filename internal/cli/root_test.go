@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/spf13/cobra"
+
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/test/clitest"
 )
@@ -145,4 +147,21 @@ func TestCommandsThatNeedNoClusterFile(t *testing.T) {
 	if err := json.Unmarshal([]byte(stdout), &got); err != nil || got.Version != release.Slipway() {
 		t.Errorf("got %s, %v", stdout, err)
 	}
+}
+
+func TestOnlyStatusAndServeTakeSeveralFiles(t *testing.T) {
+	var visit func(*cobra.Command)
+	visit = func(cmd *cobra.Command) {
+		if name := strings.TrimPrefix(cmd.CommandPath(), "slipway "); cmd.Flags().Lookup("file") != nil &&
+			name != "status" && name != "serve" {
+			if code, _, stderr := runMain(t, name+" -f a -f b"); code != 3 || !strings.Contains(stderr, `"a" is given already`) {
+				t.Errorf("slipway %s -f a -f b: exit %d, %s", name, code, stderr)
+			}
+		}
+		for _, sub := range cmd.Commands() {
+			visit(sub)
+		}
+	}
+	t.Chdir(t.TempDir())
+	visit(newRootCommand())
 }

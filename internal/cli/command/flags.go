@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -19,6 +20,31 @@ type Options struct {
 // AddFile gives a command --file.
 func (o *Options) AddFile(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&o.File, "file", "f", "cluster.yaml", "the cluster file, or - for standard input")
+}
+
+// AddFiles gives a command a --file that may be repeated.
+func AddFiles(cmd *cobra.Command, files *[]string, preset []string, usage string) {
+	cmd.Flags().StringArrayVarP(files, "file", "f", preset, usage)
+	// A shell's pattern gives -f only its first match.
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 && cmd.Flags().Changed("file") {
+			return fmt.Errorf("unexpected %q: give each cluster file a -f of its own", args[0])
+		}
+		return cobra.NoArgs(cmd, args)
+	}
+}
+
+// DistinctFiles drops each path that repeats an earlier one.
+func DistinctFiles(paths []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		if whole, err := filepath.Abs(path); err == nil && path != Stdin {
+			path = whole
+		}
+		repeated := seen[path]
+		seen[path] = true
+		return repeated
+	})
 }
 
 // AddOutput gives a command --output.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sync"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -16,7 +17,12 @@ import (
 	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 )
 
+// kustomizing is held by each build, since kustomize keeps a build's OpenAPI schema in a global variable.
+var kustomizing sync.Mutex
+
 func kustomize(dir string) ([]object, error) {
+	kustomizing.Lock()
+	defer kustomizing.Unlock()
 	disk := &localFiles{FileSystem: filesys.MakeFsOnDisk(), manifests: map[string]bool{}}
 	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, dir)
 	if err = cmp.Or(disk.refusal, err); err != nil {

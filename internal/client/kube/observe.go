@@ -183,6 +183,9 @@ func describeNode(n *corev1.Node) state.Node {
 	return node
 }
 
+// notStarted is the problem of a pod that is not ready, if its containers show no other.
+const notStarted = "it has not started"
+
 func describePod(p *corev1.Pod) state.Pod {
 	pod := state.Pod{
 		Name: p.Name, App: p.Labels[state.AppLabel], Node: p.Spec.NodeName,
@@ -209,7 +212,7 @@ func describePod(p *corev1.Pod) state.Pod {
 		}
 	}
 	if !pod.Ready {
-		pod.Problem = cmp.Or(pod.Problem, "it has not started")
+		pod.Problem = cmp.Or(pod.Problem, notStarted)
 	}
 	return pod
 }

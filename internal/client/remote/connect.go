@@ -57,15 +57,19 @@ func (d *Dialer) connectOnce(ctx context.Context, route []hop) (*ssh.Client, err
 		return knock(via)
 	}
 
-	d.knocking.RLock()
+	knocking := d.knocking
+	if h.proxyCommand != "" {
+		knocking = d.proxying
+	}
+	knocking.RLock()
 	client, err := knock(nil)
-	d.knocking.RUnlock()
+	knocking.RUnlock()
 	if !errors.Is(err, errHungUp) {
 		return client, err
 	}
 	// That is what MaxStartups does, also at a bastion that each host's ProxyCommand logs in to.
-	d.knocking.Lock()
-	defer d.knocking.Unlock()
+	knocking.Lock()
+	defer knocking.Unlock()
 	return knock(nil)
 }
 

@@ -40,10 +40,13 @@ type Dialer struct {
 	life context.Context
 	end  context.CancelCauseFunc
 
+	// cluster is empty unless the Dialer is one of ForCluster's.
+	cluster string
 	// knocking is read-locked by each login from this machine, and locked by one that must be alone.
-	knocking sync.RWMutex
+	// proxying takes its place for a ProxyCommand, which may lead several clusters through one bastion.
+	knocking, proxying *sync.RWMutex
 
-	mu       sync.Mutex // covers the maps
+	mu       *sync.Mutex // covers the maps
 	clients  map[*ssh.Client]struct{}
 	bastions map[string]*bastion
 }
@@ -54,6 +57,7 @@ func NewDialer(terminal Terminal) *Dialer {
 	home, _ := os.UserHomeDir()
 	life, end := context.WithCancelCause(context.Background())
 	person := &person{terminal: terminal}
+	knocking := new(sync.RWMutex)
 	return &Dialer{
 		timeout:     defaultTimeout,
 		keepalive:   defaultKeepalive,
@@ -65,9 +69,20 @@ func NewDialer(terminal Terminal) *Dialer {
 		launcher:    &launcher{find: findNodeAgent, dir: layout.Agents, sudo: "sudo", superuser: "root"},
 		life:        life,
 		end:         end,
+		knocking:    knocking,
+		proxying:    knocking,
+		mu:          new(sync.Mutex),
 		clients:     map[*ssh.Client]struct{}{},
 		bastions:    map[string]*bastion{},
 	}
+}
+
+// ForCluster returns a Dialer for one of several clusters. It shares keys, jump hosts and Close with d. A password
+// that is typed for its nodes goes to no other cluster, and its logins do not wait for another's dead hosts.
+func (d *Dialer) ForCluster(name string) *Dialer {
+	own := *d
+	own.cluster, own.knocking = name, new(sync.RWMutex)
+	return &own
 }
 
 // Dial starts the node agent on a node's host.

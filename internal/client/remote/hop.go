@@ -28,6 +28,8 @@ type hop struct {
 	// alias is what the hop was called, if ~/.ssh/config made that another name.
 	alias string
 	jump  bool
+	// cluster is the name of a node's cluster, if several are logged in to.
+	cluster string
 	// proxyCommand, which only the first hop may have, takes the place of TCP.
 	proxyCommand string
 	timeout      time.Duration

@@ -35,7 +35,7 @@ func (p *person) confirms(question string) bool {
 
 func (p *person) knowsPassword(h hop) bool { return h.password != nil || p.present() }
 
-// password asks once for a user on all the nodes, and once for each jump host.
+// password asks once for a user on all the nodes of a cluster, and once for each jump host.
 func (p *person) password(h hop) (string, error) {
 	if h.password != nil {
 		return h.password.Reveal(), nil
@@ -43,6 +43,8 @@ func (p *person) password(h hop) (string, error) {
 	account := h.user + " on the nodes"
 	if h.jump {
 		account = h.String()
+	} else if h.cluster != "" {
+		account += " of " + h.cluster
 	}
 	return p.passwords.get(account, func() (string, error) {
 		password, err := p.secret("Password of " + account + ": ")

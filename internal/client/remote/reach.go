@@ -21,6 +21,7 @@ func reach[T any](ctx context.Context, d *Dialer, target clusterfile.SSH, use fu
 	if err != nil {
 		return none, marked{err, agentapi.ErrLogin}
 	}
+	route[len(route)-1].cluster = d.cluster
 	client, err := d.connect(ctx, route)
 	if err != nil {
 		return none, marked{withConfiguration(err, route), agentapi.ErrLogin}

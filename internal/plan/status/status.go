@@ -40,6 +40,9 @@ type Status struct {
 	Attention []string `json:"attention"`
 	// Findings has each line of Attention and Deferred with its code, node and remedy.
 	Findings []plan.Note `json:"findings"`
+
+	// compared says that every host in service and the API were held against the file, so that no drift can have been missed.
+	compared bool
 }
 
 // UpgradeStatus is the upgrade step that a cluster is in.
@@ -145,6 +148,7 @@ func Describe(c *clusterfile.Cluster, s state.Cluster) (Status, error) {
 		return status, nil // a plan would only say so again
 	}
 	d, err := apply.Predict(s)
+	status.compared = len(d.Refusals) == 0 && s.API.Get() != nil && plan.SkippedHosts(status.Findings) == nil
 	status.addRefusals(slices.DeleteFunc(d.Refusals, func(r plan.Refusal) bool { return slices.Contains(explained, r) }))
 	if steps := slices.DeleteFunc(d.Steps, plan.Step.Waits); len(steps) > 0 && s.API.Get() != nil {
 		status.Add(plan.Note{

@@ -36,6 +36,8 @@ type Fleet struct {
 	Fails func(node, method string) error
 	// Refuses, unless nil, says whether the API rejects a write of the object at a path.
 	Refuses func(path string) bool
+	// RoundTrip is how long an answer takes to come back over a connection of Dial's.
+	RoundTrip time.Duration
 
 	keys    pki.Files
 	api     *api
@@ -76,6 +78,9 @@ func (f *Fleet) Dial(ctx context.Context, node clusterfile.Node) (*agentapi.Clie
 		return nil, agentapi.ErrUnreachable
 	}
 	go h.serve(context.WithoutCancel(ctx), far)
+	if f.RoundTrip > 0 {
+		near = delayed(near, f.RoundTrip)
+	}
 	return agentapi.NewClient(near)
 }
 

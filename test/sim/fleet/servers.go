@@ -56,7 +56,7 @@ func serverTLS(keys pki.Files, ca state.CA) (*tls.Config, error) {
 		return nil, err
 	}
 	request, requestErr := key.Request(subject)
-	cert, signErr := pki.Sign(keys[ca.CertPath()], keys[ca.KeyPath()], subject, request, time.Now(), 24*time.Hour)
+	cert, signErr := pki.Sign(keys[ca.CertPath()], keys[ca.KeyPath()], subject, request, time.Now(), 5*365*24*time.Hour)
 	pair, err := tls.X509KeyPair(cert, key.PEM)
 	return &tls.Config{Certificates: []tls.Certificate{pair}}, errors.Join(requestErr, signErr, err)
 }

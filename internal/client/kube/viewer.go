@@ -1,0 +1,160 @@
+package kube
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/yaml"
+
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
+)
+
+// ErrNoAccess marks a failure that lies with the user's credentials or role, and says nothing about the cluster's health.
+var ErrNoAccess = errors.New("the kubeconfig's user needs valid credentials, and the view role in kube-system")
+
+// Observe reads what the view role may, and the Nodes if the user may list those too.
+func (v *Viewer) Observe(ctx context.Context) (*state.OutsideView, error) {
+	var view state.OutsideView
+	var group errgroup.Group
+	for _, read := range []func(context.Context, *state.OutsideView) error{
+		v.readVersion, v.readChecks, v.readNodes, v.readPods, v.readWorkloads, v.readSettings,
+	} {
+		group.Go(func() error { return read(ctx, &view) })
+	}
+	err := group.Wait()
+	switch {
+	case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err), err != nil && pluginFailed.MatchString(err.Error()):
+		return nil, fmt.Errorf("%w: %w", ErrNoAccess, err)
+	case err != nil:
+		return nil, err
+	}
+	view.Expires = ptr.Deref(v.served.firstEnd.Load(), time.Time{})
+	return &view, nil
+}
+
+// pluginFailed matches client-go's error for an exec plugin, which has no type.
+var pluginFailed = regexp.MustCompile(`\bgetting credentials: `)
+
+func (v *Viewer) readVersion(ctx context.Context, view *state.OutsideView) error {
+	info, err := get[version.Info](ctx, v.client, "/version")
+	view.Version = info.GitVersion
+	return err
+}
+
+var failedCheck = regexp.MustCompile(`(?m)^\[-\](\S+) failed`)
+
+func (v *Viewer) readChecks(ctx context.Context, view *state.OutsideView) error {
+	body, err := v.client.rest.Get().AbsPath("/readyz").DoRaw(ctx)
+	for _, match := range failedCheck.FindAllSubmatch(body, -1) {
+		view.FailedChecks, err = append(view.FailedChecks, string(match[1])), nil
+	}
+	return err
+}
+
+func (v *Viewer) readNodes(ctx context.Context, view *state.OutsideView) error {
+	list, err := get[struct{ Items []*corev1.Node }](ctx, v.client, "/api/v1/nodes")
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	view.Nodes = map[string]state.Node{}
+	for _, node := range list.Items {
+		view.Nodes[node.Name] = describeNode(node)
+	}
+	return err
+}
+
+func (v *Viewer) readPods(ctx context.Context, view *state.OutsideView) error {
+	list, err := get[struct{ Items []*corev1.Pod }](ctx, v.client, systemPods)
+	for _, found := range list.Items {
+		pod, owner := describePod(found), metav1.GetControllerOf(found)
+		// When a Node stops reporting, only its pods' Ready condition is changed.
+		if !pod.Ready && len(found.Status.ContainerStatuses) > 0 && pod.Problem == notStarted {
+			pod.Problem = "its node may be down"
+		}
+		switch {
+		case found.Labels["tier"] == "control-plane" && metav1.HasAnnotation(found.ObjectMeta, corev1.MirrorPodAnnotationKey):
+			pod.App = found.Labels["component"]
+			view.ControlPlane = append(view.ControlPlane, pod)
+		case owner != nil && owner.Kind == "DaemonSet" && pod.Node != "":
+			pod.App = owner.Name
+			view.Daemons = append(view.Daemons, pod)
+		}
+	}
+	return err
+}
+
+func (v *Viewer) readWorkloads(ctx context.Context, view *state.OutsideView) error {
+	daemonSets, err := get[appsv1.DaemonSetList](ctx, v.client, managed["DaemonSet"].path(metav1.NamespaceSystem, ""))
+	if err != nil {
+		return err
+	}
+	add := func(name string, ready, wanted int32) {
+		view.Workloads = append(view.Workloads, state.WorkloadCount{Name: name, Ready: int(ready), Wanted: int(wanted)})
+	}
+	for _, d := range daemonSets.Items {
+		add(d.Name, d.Status.NumberReady, d.Status.DesiredNumberScheduled)
+	}
+	deployments, err := get[appsv1.DeploymentList](ctx, v.client, managed["Deployment"].path(metav1.NamespaceSystem, ""))
+	for _, d := range deployments.Items {
+		add(d.Name, d.Status.ReadyReplicas, ptr.Deref(d.Spec.Replicas, 1))
+	}
+	return err
+}
+
+func (v *Viewer) readSettings(ctx context.Context, view *state.OutsideView) error {
+	found, err := get[corev1.ConfigMap](ctx, v.client, managed["ConfigMap"].path(metav1.NamespaceSystem, "kubeadm-config"))
+	if err != nil {
+		return ignoreNotFound(err)
+	}
+	var settings struct {
+		ClusterName string
+		DNS         struct{ ImageTag string }
+		Proxy       struct{ Disabled bool }
+	}
+	if err := yaml.Unmarshal([]byte(found.Data["ClusterConfiguration"]), &settings); err != nil {
+		return fmt.Errorf("the ConfigMap kubeadm-config: %w", err)
+	}
+	view.Name = settings.ClusterName
+	if !settings.Proxy.Disabled {
+		view.Expected = append(view.Expected, release.KubeProxy)
+	}
+	if settings.DNS.ImageTag != "" {
+		view.Expected = append(view.Expected, release.CoreDNS)
+	}
+	return nil
+}
+
+// servedChain notes when the certificates behind the latest answer end.
+type servedChain struct {
+	next     http.RoundTripper
+	firstEnd atomic.Pointer[time.Time]
+}
+
+func (s *servedChain) watch(next http.RoundTripper) http.RoundTripper {
+	s.next = next
+	return s
+}
+
+func (s *servedChain) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := s.next.RoundTrip(request)
+	if err == nil && response.TLS != nil {
+		chain := slices.Concat(response.TLS.PeerCertificates, slices.Concat(response.TLS.VerifiedChains...))
+		s.firstEnd.Store(&slices.MinFunc(chain, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter)
+	}
+	return response, err
+}
