@@ -86,7 +86,8 @@ func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 		next: o.choose,
 		done: func(took time.Duration) string {
 			if slices.Contains(o.request.CAs, state.ClusterCA) {
-				return fmt.Sprintf("%s after %s. Every kubeconfig from before is void. Next: %s", finished, took, kubeconfigHint(o.File))
+				return fmt.Sprintf("%s after %s. Every kubeconfig from before is void. Next: %s, or kubeconfig --merge again",
+					finished, took, kubeconfigHint(o.File))
 			}
 			return fmt.Sprintf("%s after %s.", finished, took)
 		},

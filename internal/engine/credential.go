@@ -39,6 +39,34 @@ func (s *Session) Issue(
 	ctx context.Context, subject state.Subject, lifetime time.Duration, entry state.Run,
 ) (Credential, netip.Addr, error) {
 	observed := s.ObserveHosts(ctx)
+	signer, err := s.keyHolder(observed)
+	if err != nil {
+		return Credential{}, signer, err
+	}
+	credential, err := s.credential(ctx, signer, subject, lifetime)
+	if err == nil {
+		entry.Nodes = []string{snapshot.NodeName(s.hosts[signer].node, observed.Hosts[signer].Get(), nil)}
+		err = s.recordCredential(ctx, observed, entry, credential)
+	}
+	if err != nil {
+		return Credential{}, signer, err
+	}
+	return credential, signer, nil
+}
+
+// ClusterCA returns the certificates that the API's clients trust, and the host that Issue would return.
+func (s *Session) ClusterCA(ctx context.Context) ([]byte, netip.Addr, error) {
+	host, err := s.keyHolder(s.ObserveHosts(ctx))
+	if err != nil {
+		return nil, host, err
+	}
+	path := state.ClusterCA.CertPath()
+	files, err := ask(ctx, s, host, agentapi.ExportKeys, []string{path})
+	return files[path], host, err
+}
+
+// keyHolder returns a control-plane host that has the cluster's keys, and if possible a healthy API server.
+func (s *Session) keyHolder(observed state.Cluster) (netip.Addr, error) {
 	candidates := s.serving(observed).api
 	var why strings.Builder
 	for _, node := range s.cluster.Nodes {
@@ -61,18 +89,9 @@ func (s *Session) Issue(
 		}
 	}
 	for _, addr := range candidates {
-		if !observed.Hosts[addr].Get().HoldsKeys() {
-			continue
+		if observed.Hosts[addr].Get().HoldsKeys() {
+			return addr, nil
 		}
-		credential, err := s.credential(ctx, addr, subject, lifetime)
-		if err == nil {
-			entry.Nodes = []string{snapshot.NodeName(s.hosts[addr].node, observed.Hosts[addr].Get(), nil)}
-			err = s.recordCredential(ctx, observed, entry, credential)
-		}
-		if err != nil {
-			return Credential{}, addr, err
-		}
-		return credential, addr, nil
 	}
-	return Credential{}, netip.Addr{}, fmt.Errorf("no control-plane host can sign for cluster %q%s", s.cluster.Name, why.String())
+	return netip.Addr{}, fmt.Errorf("no control-plane host can sign for cluster %q%s", s.cluster.Name, why.String())
 }
