@@ -11,7 +11,7 @@ groups:
         expr: slipway_blind == 1
         for: 3m
         labels: {severity: critical}
-        annotations: {summary: "slipway serve at {{ $labels.instance }} cannot read its cluster, whose control plane may be down."}
+        annotations: {summary: "slipway serve at {{ $labels.instance }} cannot read the cluster {{ $labels.cluster }}, whose control plane may be down."}
       - alert: SlipwayEtcdQuorumAtRisk
         expr: max by (cluster) (slipway_etcd_quorum_margin) < 1 and max by (cluster) (slipway_etcd_voters) >= 3
         for: 20m

@@ -15,14 +15,18 @@ const jsonProgressInterval = 250 * time.Millisecond
 
 // NewJSON returns a Progress that writes one JSON object a line. It thins a
 // step's Progress events to four a second, and always keeps the last.
-func NewJSON(w io.Writer) *Progress {
+func NewJSON(w io.Writer) *Progress { return NewJSONFor(w, func() string { return "" }) }
+
+// NewJSONFor is NewJSON for one of several clusters that share w. Each event has the cluster's name, unless that is empty.
+func NewJSONFor(w io.Writer, cluster func() string) *Progress {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
-	return &Progress{view: &jsonView{encoder: encoder, written: map[int]time.Time{}, held: map[int]event.Event{}}}
+	return &Progress{view: &jsonView{encoder: encoder, cluster: cluster, written: map[int]time.Time{}, held: map[int]event.Event{}}}
 }
 
 type jsonView struct {
 	encoder *json.Encoder
+	cluster func() string
 	written map[int]time.Time   // by step, the time of the last Progress written
 	held    map[int]event.Event // by step, a Progress newer than that
 }
@@ -46,7 +50,10 @@ func (p *jsonView) show(e event.Event) {
 
 func (p *jsonView) write(e event.Event) {
 	e.Node, e.Component, e.Message = Clean(e.Node), Clean(e.Component), Clean(e.Message)
-	_ = p.encoder.Encode(e)
+	_ = p.encoder.Encode(struct {
+		event.Event
+		Cluster string `json:"cluster,omitempty"`
+	}{e, p.cluster()})
 }
 
 func (p *jsonView) finish() {

@@ -17,6 +17,29 @@ func NewPlain(w io.Writer) *Progress {
 	return &Progress{view: &plainView{w: w, steps: runningSteps{}}}
 }
 
+// NewPlainFor is NewPlain for one of several clusters that share w. Each line begins with the cluster's name, unless that is empty.
+func NewPlainFor(w io.Writer, cluster func() string) *Progress {
+	return NewPlain(labelled{w, cluster})
+}
+
+// labelled takes whole lines, and passes them on in one write.
+type labelled struct {
+	w     io.Writer
+	label func() string
+}
+
+func (l labelled) Write(p []byte) (int, error) {
+	var text strings.Builder
+	for line := range strings.Lines(string(p)) {
+		if label := l.label(); label != "" {
+			text.WriteString("[" + oneLine(label) + "] ")
+		}
+		text.WriteString(line)
+	}
+	_, err := io.WriteString(l.w, text.String())
+	return len(p), err
+}
+
 type plainView struct {
 	w     io.Writer
 	steps runningSteps

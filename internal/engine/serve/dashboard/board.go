@@ -32,7 +32,9 @@ type View struct {
 type Board struct {
 	attempts *prometheus.CounterVec
 
-	mu   sync.Mutex
+	mu sync.Mutex
+	// name is empty unless the board is one of an Overview.
+	name string
 	view View
 	// seen is when view was taken, and alive when the loop last made progress.
 	seen, alive time.Time
@@ -54,6 +56,20 @@ func New() *Board {
 			[]string{"duty", "result"},
 		),
 	}
+}
+
+// SetName says what the cluster is called among several, also while it cannot be read.
+func (b *Board) SetName(name string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.name = name
+}
+
+// Name returns what SetName was given.
+func (b *Board) Name() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.name
 }
 
 // Show replaces the view.
@@ -117,6 +133,8 @@ type snapshot struct {
 	Stuck    bool
 	Steps    []event.Event
 	Failures map[string]string
+	// AmongOthers says that there is an overview to go back to.
+	AmongOthers bool
 }
 
 // How long the loop may be silent before it counts as stuck.
@@ -139,6 +157,9 @@ func (b *Board) snapshot() snapshot {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	s := snapshot{View: b.view, Now: time.Now(), Seen: b.seen, Blind: b.blind, Failures: maps.Clone(b.failures)}
+	if s.AmongOthers = b.name != ""; s.AmongOthers {
+		s.Status.Name = b.name
+	}
 	if silence := s.Now.Sub(b.alive); silence > b.patience() {
 		s.Stuck, s.Blind = true, "the loop has made no progress for "+roughly(silence)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"embed"
+	"html/template"
 	"io"
 	"net"
 	"net/http"
@@ -20,16 +21,31 @@ var assets embed.FS
 
 // Handler serves the page, /healthz and /metrics, for a listener at the given address.
 func (b *Board) Handler(at net.Addr) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{b}, b.attempts,
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	mux := http.NewServeMux()
+	mux := newMux(collector{b}, b.attempts)
 	mux.HandleFunc("GET /{$}", b.servePage)
 	mux.HandleFunc("GET /healthz", b.serveHealth)
+	return guarded(mux, at)
+}
+
+// newMux serves the assets, and the given metrics with those of the process.
+func newMux(metrics ...prometheus.Collector) *http.ServeMux {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(metrics...)
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	handleAssets(mux, "")
+	return mux
+}
+
+func handleAssets(mux *http.ServeMux, below string) {
 	for _, name := range []string{"/assets/page.css", "/assets/page.js"} {
-		mux.Handle("GET "+name, http.FileServerFS(assets))
+		mux.HandleFunc("GET "+below+name, func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, assets, name) })
 	}
+}
+
+// guarded keeps other sites from reading or framing what mux serves.
+func guarded(mux http.Handler, at net.Addr) http.Handler {
 	private := isLoopback(at.String())
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Another site could point its own name at loopback, and read the page in the operator's browser.
@@ -61,8 +77,12 @@ func (b *Board) serveHealth(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (b *Board) servePage(w http.ResponseWriter, _ *http.Request) {
+	render(w, pageTemplate, newPage(b.snapshot()))
+}
+
+func render(w http.ResponseWriter, page *template.Template, data any) {
 	var text bytes.Buffer
-	if err := pageTemplate.Execute(&text, newPage(b.snapshot())); err != nil {
+	if err := page.Execute(&text, data); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}

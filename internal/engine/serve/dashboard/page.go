@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html/template"
 	"math"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -14,14 +15,17 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/status"
 )
 
-var pageTemplate = template.Must(template.New("page.html").Funcs(template.FuncMap{
+var pageTemplate = template.Must(template.New("page.html").Funcs(templateFuncs).ParseFS(assets, "assets/page.html"))
+
+var templateFuncs = template.FuncMap{
 	"clock":   clock,
 	"date":    func(t time.Time) string { return t.UTC().Format(time.DateOnly) },
 	"mib":     func(bytes int64) string { return fmt.Sprintf("%.1f", float64(bytes)/(1<<20)) },
 	"join":    strings.Join,
 	"short":   func(name string) string { return strings.TrimPrefix(strings.TrimPrefix(name, "slipway-"), "kube-") },
 	"slowest": slowest,
-}).ParseFS(assets, "assets/page.html"))
+	"segment": url.PathEscape,
+}
 
 const (
 	day       = 24 * time.Hour
