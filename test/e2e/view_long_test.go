@@ -69,7 +69,7 @@ func TestLongOneView(t *testing.T) {
 	})
 	r.Case("serve repairs one cluster while the other is dead", func(r *rig.Rig) {
 		cp1, spare := r.Host("cp1"), r.Host("spare1")
-		spare.Stop()
+		spare.Cut()
 		cp1.Run("rm", schedulerManifest)
 		awaitColleague(r, rig.Attention, "kube-scheduler on cp1: it has no pod")
 		expectLines(r, rig.Attention, clusterLine{name, "needs-attention", rig.Kubernetes, yes, yes}, clusterLine{Name: "other", Health: "unreachable"})
@@ -77,11 +77,12 @@ func TestLongOneView(t *testing.T) {
 
 		s := r.StartServeWithFile(other, "--interval=2s")
 		s.AwaitShown(">1 of 2 healthy<")
+		s.AwaitShown("no control-plane host of cluster other can be read")
 		r.Contains("the log", s.Log(), "["+name+"] done", "[other] login: no control-plane host")
 		metrics, err := s.TryGet("/metrics")
 		r.NoError(err)
 		r.Contains("the metrics", metrics, `slipway_blind{cluster="other"} 1`, `slipway_blind{cluster="`+name+`"} 0`)
-		spare.Start()
+		spare.Heal()
 		s.AwaitShown(">2 of 2 healthy<")
 		s.Terminate()
 	})

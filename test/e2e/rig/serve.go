@@ -26,13 +26,25 @@ type Serve struct {
 // StartServe starts one in a folder without a cluster file, and returns once it has seen the cluster. It ends with the case.
 func (r *Rig) StartServe(args ...string) Serve {
 	r.Helper()
-	file, dir := r.LabFile(), r.newFolder("serve")
-	s := Serve{rig: r, address: fmt.Sprint("127.0.0.1:", r.freePort()), log: filepath.Join(dir, "log")}
+	file := r.LabFile()
 	login := file.Nodes[0].SSH
-	s.cmd = r.command(r.ctx, programs.slipway, append([]string{
-		"serve", fmt.Sprintf("--host=%s:%d", login.Host, login.Port), "--listen=" + s.address,
+	return r.startServe(append([]string{
+		fmt.Sprintf("--host=%s:%d", login.Host, login.Port),
 		"--ssh-user=" + file.SSH.User, "--ssh-identity=" + file.SSH.IdentityFile, "--ssh-known-hosts=" + file.SSH.KnownHostsFile,
-	}, args...)...)
+	}, args...))
+}
+
+// StartServeWithFile is StartServe with -f and the working folder's cluster file.
+func (r *Rig) StartServeWithFile(args ...string) Serve {
+	r.Helper()
+	return r.startServe(append(args, "--file="+r.Path(ClusterFile)))
+}
+
+func (r *Rig) startServe(args []string) Serve {
+	r.Helper()
+	dir := r.newFolder("serve")
+	s := Serve{rig: r, address: fmt.Sprint("127.0.0.1:", r.freePort()), log: filepath.Join(dir, "log")}
+	s.cmd = r.command(r.ctx, programs.slipway, append([]string{"serve", "--listen=" + s.address}, args...)...)
 	log, err := os.Create(s.log)
 	r.NoError(err)
 	defer log.Close()
