@@ -6,6 +6,8 @@
 //	workload install FILE TEXT  write a file, then serve
 //	workload write MAP patch a ConfigMap ten times a second, and print each result
 //	workload poll URL  get the URL ten times a second, and print each result
+//	workload lookup NAME...   look the names up ten times a second, with no retry, and print each result
+//	workload txt NAME...      print the TXT records of each name
 //	workload sink ADDRESS...  take in TCP streams, and answer each with its length
 //	workload dial ADDRESS...  print "open" or "shut" for each address
 //	workload knock ADDRESS    connect a hundred times a second, and print each result
@@ -62,6 +64,11 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	case len(args) == 2 && args[0] == "poll":
 		repeat(ctx, out, func(ctx context.Context, _ int64) error { return get(ctx, args[1], io.Discard) })
 		return nil
+	case len(args) > 1 && args[0] == "lookup":
+		repeat(ctx, out, func(ctx context.Context, _ int64) error { return lookUp(ctx, args[1:]) })
+		return nil
+	case len(args) > 1 && args[0] == "txt":
+		return printTexts(ctx, args[1:], out)
 	case len(args) > 1 && args[0] == "sink":
 		return sinkAt(ctx, args[1:])
 	case len(args) > 1 && args[0] == "dial":
@@ -76,6 +83,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return printRate(ctx, reconnect, args[1], args[2], out)
 	}
 	return errors.New("usage: workload [serve] | get URL | cat FILE | install FILE TEXT | write CONFIGMAP | poll URL |\n" +
+		"  lookup NAME... | txt NAME... |\n" +
 		"  sink ADDRESS... | dial ADDRESS... | knock ADDRESS | stream ADDRESS DURATION | reconnect ADDRESS DURATION")
 }
 

@@ -22,7 +22,7 @@ import (
 )
 
 // workloads have a log on the hosts that run them, but are not Slipway's to restart.
-var workloads = []string{component.KubeProxy, component.CoreDNS}
+var workloads = []string{component.KubeProxy, component.CoreDNS, component.DNSCache}
 
 func newLogsCommand() *cobra.Command {
 	var (

@@ -52,7 +52,7 @@ func findProcess(word string, c *clusterfile.Cluster) (string, error) {
 		return "", ambiguousError(fmt.Sprintf("%q could be %s: use the full name", word, strings.Join(found, " or ")))
 	case len(found) == 1:
 		return found[0], nil
-	case sameWord(word, component.KubeProxy), sameWord(word, component.CoreDNS):
+	case slices.ContainsFunc(workloads, func(name string) bool { return sameWord(word, name) }):
 		return "", fmt.Errorf("%s is run by Kubernetes: use kubectl -n kube-system rollout restart", word)
 	}
 	known := strings.Join(slices.Sorted(maps.Keys(restartable)), ", ")

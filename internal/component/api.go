@@ -30,7 +30,25 @@ func ForAPI(a API) []Addon {
 	if a.Cluster.DNS.Runs() {
 		all = append(all, coreDNS(a))
 	}
+	if a.cachesDNS() {
+		all = append(all, dnsCache(a))
+	}
 	return all
+}
+
+// Unwanted is a group of objects that the cluster file has turned off.
+type Unwanted struct {
+	// Name is also the state.WorkloadLabel of its pods.
+	Name    string
+	Objects []state.ObjectRef
+}
+
+// UnwantedInAPI lists what the API should not hold.
+func UnwantedInAPI(c *clusterfile.Cluster) []Unwanted {
+	if c.DNS.NodeCache {
+		return nil
+	}
+	return []Unwanted{withoutDNSCache()}
 }
 
 // API is all that the API's objects depend on.
@@ -64,12 +82,15 @@ type Addon struct {
 
 // Workload says which pods an Addon should end in.
 type Workload struct {
-	// App is their k8s-app label.
+	// App is their state.WorkloadLabel, or else their k8s-app label.
 	App         string
 	Fingerprint string
 	// Replicas is zero for one pod on every node.
 	Replicas int
 }
+
+// NeedsNetwork says that its pods become ready only once the pod network and Services work.
+func (w Workload) NeedsNetwork() bool { return w.App != KubeProxy }
 
 func configMapVolume(name string) corev1.Volume {
 	source := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}

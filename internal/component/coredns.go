@@ -3,6 +3,7 @@ package component
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -83,7 +84,9 @@ func coreDNS(a API) Addon {
 	}}
 	// A second replica may be waiting for a node, and must not hold the rollout up.
 	unavailable := min(replicas-1, 1)
-	template, selector := podTemplate(DNSApp, pod, a.Keys.inputs(CoreDNS, config, a.image(CoreDNS).Digest)...)
+	template, selector := podTemplate(DNSApp, pod, a.Keys.inputs(CoreDNS, config, a.image(CoreDNS).Digest, state.WorkloadLabel)...)
+	// The nodes' caches find CoreDNS by this label. It is there without them too, so that turning them on replaces no pod.
+	template.Labels = map[string]string{state.AppLabel: DNSApp, state.WorkloadLabel: DNSApp}
 	meta := apiobject.InSystem(CoreDNS)
 	meta.Labels = selector.MatchLabels
 	account, subject := apiobject.ServiceAccount(CoreDNS)
@@ -109,11 +112,13 @@ func coreDNS(a API) Addon {
 	}
 }
 
-var coreDNSPorts = []corev1.ContainerPort{
-	{Name: "dns", ContainerPort: 53, Protocol: corev1.ProtocolUDP},
-	{Name: "dns-tcp", ContainerPort: 53, Protocol: corev1.ProtocolTCP},
-	{Name: "metrics", ContainerPort: 9153, Protocol: corev1.ProtocolTCP},
-}
+var (
+	dnsPorts = []corev1.ContainerPort{
+		{Name: "dns", ContainerPort: 53, Protocol: corev1.ProtocolUDP},
+		{Name: "dns-tcp", ContainerPort: 53, Protocol: corev1.ProtocolTCP},
+	}
+	coreDNSPorts = append(slices.Clip(dnsPorts), corev1.ContainerPort{Name: "metrics", ContainerPort: 9153, Protocol: corev1.ProtocolTCP})
+)
 
 func coreDNSPod(a API) corev1.PodSpec {
 	resources := requests("100m", "70Mi")
@@ -143,15 +148,22 @@ func coreDNSPod(a API) corev1.PodSpec {
 func coreDNSService(a API, selector map[string]string) apiobject.Object {
 	service := &corev1.Service{
 		ObjectMeta: apiobject.InSystem(DNSApp),
-		Spec:       corev1.ServiceSpec{ClusterIP: a.Cluster.Network.DNSAddress().String(), Selector: selector},
+		Spec:       corev1.ServiceSpec{ClusterIP: a.Cluster.Network.DNSAddress().String(), Selector: selector, Ports: servicePorts(coreDNSPorts)},
 	}
 	service.Labels = map[string]string{state.AppLabel: DNSApp, "kubernetes.io/cluster-service": "true", "kubernetes.io/name": "CoreDNS"}
-	for _, port := range coreDNSPorts {
-		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{
+	if a.cachesDNS() {
+		service.Spec.TrafficDistribution = new(corev1.ServiceTrafficDistributionPreferSameNode)
+	}
+	return apiobject.New("v1", "Service", service)
+}
+
+func servicePorts(ports []corev1.ContainerPort) (all []corev1.ServicePort) {
+	for _, port := range ports {
+		all = append(all, corev1.ServicePort{
 			Name: port.Name, Protocol: port.Protocol, Port: port.ContainerPort, TargetPort: intstr.FromInt32(port.ContainerPort),
 		})
 	}
-	return apiobject.New("v1", "Service", service)
+	return all
 }
 
 // Repels says whether a taint keeps CoreDNS off a node for good.

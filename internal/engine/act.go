@@ -85,6 +85,8 @@ func (t *task) act(ctx context.Context, act action.Action) error {
 		return runGate(ctx, t.session.cluster, a)
 	case action.ApplyObjects:
 		return t.applyObjects(ctx, a)
+	case action.DeleteObjects:
+		return t.deleteObjects(ctx, a)
 	case action.DeleteRecords:
 		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.DeleteSystemConfigMaps(ctx, a.Names) })
 	case action.ApplyAddon:

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/lib/wait"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -118,6 +119,28 @@ func (t *task) applyAll(ctx context.Context, objects []apiobject.Object) error {
 		}
 	}
 	return nil
+}
+
+// deleteObjects leaves the pods what they use until they have ended.
+func (t *task) deleteObjects(ctx context.Context, a action.DeleteObjects) error {
+	deleteAll := func(refs []state.ObjectRef) error {
+		return t.persist(ctx, func(ctx context.Context, c *kube.Client) error {
+			return errors.Join(lists.Map(refs, func(ref state.ObjectRef) error { return c.Delete(ctx, ref) })...)
+		})
+	}
+	if err := deleteAll(lists.Filter(a.Refs, state.ObjectRef.Workload)); err != nil {
+		return err
+	}
+	if err := t.pollPatiently(ctx, time.Second, readyTimeout, func(ctx context.Context, c *kube.Client) (string, error) {
+		pod, err := c.LingeringPod(ctx, a.App)
+		if pod != "" {
+			return "pod " + pod + " has not ended", err
+		}
+		return "", err
+	}); err != nil {
+		return err
+	}
+	return deleteAll(lists.Without(a.Refs, state.ObjectRef.Workload))
 }
 
 func (t *task) markNode(ctx context.Context, a action.SetNodeMetadata) error {

@@ -80,7 +80,7 @@ func PathTargets(c *clusterfile.Cluster) *state.PathTargets {
 		targets.API = netip.AddrPortFrom(c.Network.APIAddress(), httpsPort)
 	}
 	if c.DNS.Runs() {
-		targets.DNS, targets.Name = netip.AddrPortFrom(c.Network.DNSAddress(), dnsPort), "kubernetes.default.svc."+c.Network.DNSDomain
+		targets.DNS, targets.Name = netip.AddrPortFrom(c.Network.DNSAddress(), dnsPort), c.Network.APIName()
 	}
 	return targets
 }

@@ -87,9 +87,10 @@ func (s Step) ReplacesPods() *action.Ready {
 	return apply.Serving
 }
 
-// WritesToAPI says that the step applies Slipway's objects or a Node's metadata, and replaces no pod.
+// WritesToAPI says that the step writes Slipway's objects or a Node's metadata, and replaces no pod.
 func (s Step) WritesToAPI() bool {
-	return !s.Changes() && (Has[action.ApplyObjects](s) || Has[action.SetNodeMetadata](s) || Has[action.Uncordon](s))
+	writesObjects := Has[action.ApplyObjects](s) || Has[action.DeleteObjects](s)
+	return !s.Changes() && (writesObjects || Has[action.SetNodeMetadata](s) || Has[action.Uncordon](s))
 }
 
 // OfQueue says that the step is part of a reboot or a repair.

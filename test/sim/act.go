@@ -141,6 +141,8 @@ func (r *run) act(t *task, act action.Action) error {
 		return r.api.awaitLeader(a.Lease)
 	case action.ApplyAddon:
 		return r.applyAddon(a)
+	case action.DeleteObjects:
+		r.api.deleteObjects(a)
 	case action.DeleteRecords:
 		r.api.deleteRecords(a.Names)
 	case action.AwaitPodFiles:

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -177,6 +178,14 @@ func (a *api) applyAll(objects []apiobject.Object) error {
 	return nil
 }
 
+func (a *api) deleteObjects(gone action.DeleteObjects) {
+	for _, ref := range gone.Refs {
+		if delete(a.objects, ref); ref.Workload() {
+			delete(a.workloads, gone.App)
+		}
+	}
+}
+
 func (a *api) apply(object apiobject.Object) error {
 	a.objects[object.Ref] = object.JSON
 	if !object.Ref.Workload() {
@@ -189,6 +198,6 @@ func (a *api) apply(object apiobject.Object) error {
 	}
 	err := json.Unmarshal(object.JSON, &workload)
 	pod := workload.Spec.Template.Metadata
-	a.workloads[pod.Labels[state.AppLabel]] = pod.Annotations[state.FingerprintAnnotation]
+	a.workloads[cmp.Or(pod.Labels[state.WorkloadLabel], pod.Labels[state.AppLabel])] = pod.Annotations[state.FingerprintAnnotation]
 	return err
 }

@@ -82,7 +82,7 @@ func logsOf(c *clusterfile.Cluster, h state.Host) map[string]agentapi.LogRequest
 			logs[name] = agentapi.LogRequest{Name: name}
 		}
 	}
-	for _, name := range append(release.StaticPods(), component.KubeProxy, component.CoreDNS) {
+	for _, name := range append(release.StaticPods(), component.KubeProxy, component.CoreDNS, component.DNSCache) {
 		logs[name] = agentapi.LogRequest{Name: name, Pod: true}
 	}
 	for _, own := range c.StaticPods {

@@ -188,7 +188,7 @@ const notStarted = "it has not started"
 
 func describePod(p *corev1.Pod) state.Pod {
 	pod := state.Pod{
-		Name: p.Name, App: p.Labels[state.AppLabel], Node: p.Spec.NodeName,
+		Name: p.Name, App: cmp.Or(p.Labels[state.WorkloadLabel], p.Labels[state.AppLabel]), Node: p.Spec.NodeName,
 		Fingerprint: p.Annotations[state.FingerprintAnnotation],
 	}
 	for _, condition := range p.Status.Conditions {

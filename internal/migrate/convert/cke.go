@@ -103,6 +103,7 @@ func (c *conversion) ckeNetwork(file *value) {
 	c.ranges(rangeFields{{pods, cmp.Or(fallback, networking.DefaultPodRange)}}, rangeFields{{value: file.get("service_subnet")}})
 	c.dnsDomain(file.get("options", "kubelet", "config", "clusterDomain"))
 	c.dnsUpstreams(file.get("dns_servers"))
+	c.nodeCache(nil)
 	proxy := file.get("options", "kube-proxy")
 	if proxy.get("disable").readSwitch() {
 		c.proxyMode(networking.None, proxy.get("disable"))

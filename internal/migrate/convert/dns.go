@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -50,6 +51,27 @@ func (c *conversion) podNameserver(v *value) {
 		c.setCluster(func(cluster *clusterfile.Cluster) { cluster.DNS.PodNameserver = addr }, v)
 	} else {
 		v.explain("dns.podNameserver takes one address")
+	}
+}
+
+// nodeCache turns the cache on each node on. from is nil where the other tool has one by default.
+func (c *conversion) nodeCache(from *value) {
+	if c.cluster.Kubernetes.Minor >= clusterfile.FirstNodeCacheMinor {
+		c.setCluster(func(cluster *clusterfile.Cluster) { cluster.DNS.NodeCache = true }, from)
+	} else {
+		from.refuse(fmt.Sprintf("dns.nodeCache needs Kubernetes 1.%d or later", clusterfile.FirstNodeCacheMinor))
+	}
+}
+
+// nodeCacheSwitch carries over a switch that is on by default.
+func (c *conversion) nodeCacheSwitch(v *value) {
+	switch {
+	case !v.given():
+		c.nodeCache(nil)
+	case v.says(true):
+		c.nodeCache(v)
+	default:
+		v.readSwitch()
 	}
 }
 

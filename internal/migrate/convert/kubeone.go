@@ -27,7 +27,6 @@ var kubeOneReasons = map[string]string{
 	"features.staticAuditLog":      reasonAudit,
 	"features.encryptionProviders": reasonEncrypts,
 	"features.metricsServer":       reasonAddons,
-	"features.nodeLocalDNS":        reasonNodeCache,
 	"clusterNetwork.cni":           reasonCNI,
 	"clusterNetwork.kubeProxy":     reasonProxyMode,
 }

@@ -61,6 +61,7 @@ func (c *conversion) kubeOneFeatures(features *value) {
 	}, oidcDefaults{clientID: "kubernetes", prefix: "oidc:", groupsClaim: "groups"})
 	features.get("encryptionProviders", "enable").encryption()
 	c.dnsReplicas(features.get("coreDNS", "replicas"))
+	c.nodeCacheSwitch(features.get("nodeLocalDNS", "deploy"))
 
 	if server := features.get("metricsServer"); server.get("enable").says(false) {
 		server.dismiss(reasonSwitchedOff)

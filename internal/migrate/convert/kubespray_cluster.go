@@ -104,6 +104,7 @@ func (c *conversion) kubesprayDNS(vars variables) {
 		return
 	}
 	mode.consumeIf("coredns")
+	c.nodeCacheSwitch(vars.get("enable_nodelocaldns"))
 	c.dnsUpstreams(vars.get("upstream_dns_servers"))
 	for _, name := range []string{"coredns_external_zones", "nodelocaldns_external_zones"} {
 		vars.get(name).explain("dns.stubZones has only domains and their servers")

@@ -106,7 +106,7 @@ func (vars variables) explainOne(name string, v *value) {
 		switch f := kubesprayFeatures[feature]; {
 		case !vars.isOn(f.switchName) && !ansible.IsTemplate(vars.get(f.switchName).text()):
 			v.dismiss(reasonSwitchedOff)
-		case name != f.switchName && (f.reason == reasonAddons || f.reason == reasonNodeCache):
+		case name != f.switchName && f.reason == reasonAddons:
 			v.dismiss("it is a setting of an add-on whose switch is listed")
 		default:
 			v.explain(f.reason)

@@ -127,7 +127,7 @@ const (
 	reasonBackup         = "see backup"
 	reasonCloud          = "a cloud controller is an add-on; see docs/addons.md#a-cloud-controller"
 	reasonSSHCertificate = "load the certificate into your SSH agent"
-	reasonNodeCache      = "a DNS cache on each node is an add-on; see dns.podNameserver"
+	reasonNodeCache      = "see dns.nodeCache, which has no settings"
 	reasonSwitchedOff    = "the feature is switched off"
 )
 

@@ -85,6 +85,14 @@ func TestNetworksAreCarriedOver(t *testing.T) {
 			allVars + "{upstream_dns_servers: [192.0.2.53], coredns_external_zones: [{zones: [corp.example], nameservers: [192.0.2.54]}]}",
 			[]string{"upstreams: [192.0.2.53]", "name: corp.example", "servers: [192.0.2.54]", "!left:"},
 		},
+		"a cache on each node":           {allVars + "enable_nodelocaldns: true", []string{"nodeCache: true", "!left:"}},
+		"no cache on each node":          {allVars + "enable_nodelocaldns: false", []string{"!nodeCache", "!left:"}},
+		"no cache before the user's DNS": {allVars + "{enable_nodelocaldns: true, dns_mode: none}", []string{"!nodeCache: true", "enable_nodelocaldns"}},
+		"KubeOne's default cache":        {kubeOneHost, []string{"nodeCache: true"}},
+		"KubeOne without its cache":      {kubeOneHost + "features: {nodeLocalDNS: {deploy: false}}", []string{"!nodeCache", "!left:"}},
+		"RKE's cache": {
+			"nodes: [{address: 192.0.2.1, role: [controlplane, etcd]}]\ndns: {nodelocal: {ip_address: 169.254.20.10}}", []string{"nodeCache: true"},
+		},
 		"the user's own DNS": {allVars + "{dns_mode: manual, manual_dns_server: 192.0.2.53}", []string{"managed: false", "podNameserver: 192.0.2.53"}},
 	})
 }
@@ -222,5 +230,14 @@ Empty, switched off, or only about kubespray itself (6):
 		if !strings.Contains(r.Report(true), f.String()+"\n") {
 			t.Errorf("the whole report lacks %s", f)
 		}
+	}
+}
+
+func TestANodeCacheIsLeftOutWhereKubernetesIsTooOld(t *testing.T) {
+	in := textInput(kubeOneHost + "features: {nodeLocalDNS: {deploy: true}}")
+	in.Kubernetes.Minor = 33
+	mustLoad(t, in)
+	if got := transcript(in); strings.Contains(got, "nodeCache: true") || !strings.Contains(got, "needs Kubernetes 1.34 or later") {
+		t.Errorf("got:\n%s", got)
 	}
 }

@@ -114,6 +114,9 @@ func (c *conversion) rkeNetwork(file *value) {
 	}
 	dns.get("provider").consumeIf("coredns")
 	c.dnsUpstreams(dns.get("upstreamnameservers"))
+	if address := dns.get("nodelocal", "ip_address"); address.wantText() {
+		c.nodeCache(address)
+	}
 	for _, zone := range dns.get("stubdomains").keys() {
 		c.stubZone(zone.key, nil, zone)
 	}

@@ -26,7 +26,7 @@ func (c *Cluster) check(root *yamltree.Element) {
 	c.HTTPProxy.check(root.Get("httpProxy"))
 	c.API.check(root.Get("api"))
 	c.Network.Check(root, c.nodeAddresses(), c.API.VirtualIP)
-	c.DNS.check(root.Get("dns"), c.Network.DNSDomain)
+	c.DNS.check(root.Get("dns"), c.Network.DNSDomain, c.Kubernetes)
 	validate.Certificates(root.Get("trust", "caBundle"), &c.Trust.CABundle)
 	c.PKI.check(root.Get("pki"))
 	c.Security.Check(root.Get("security"), c.Kubernetes)

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -18,7 +19,10 @@ type DNS struct {
 	Corefile string `json:"corefile,omitempty"`
 	// How many CoreDNS pods run, at most one on each node. Default: 2.
 	Replicas Count `json:"replicas,omitempty"`
-	// The server that new pods are told to ask, such as a cache on each node. Default: the tenth address of the
+	// Whether each node runs a cache in front of CoreDNS. It needs Kubernetes 1.34 or later, and takes the eleventh
+	// address of the service range. Default: false.
+	NodeCache bool `json:"nodeCache,omitempty"`
+	// The server that new pods are told to ask, such as a cache of your own. Default: the tenth address of the
 	// service range.
 	PodNameserver netip.Addr `json:"podNameserver,omitzero"`
 	// The servers that CoreDNS asks for names outside the cluster. Each is ADDRESS or ADDRESS:PORT. Default: those of
@@ -27,6 +31,9 @@ type DNS struct {
 	// Domains that have servers of their own.
 	StubZones []StubZone `json:"stubZones,omitempty"`
 }
+
+// FirstNodeCacheMinor is the first Kubernetes in which a Service can prefer the client's node without a feature gate.
+const FirstNodeCacheMinor = 34
 
 // StubZone is a domain with servers of its own.
 type StubZone struct {
@@ -50,7 +57,14 @@ func (c *Cluster) Nameservers() []netip.Addr {
 	return []netip.Addr{c.Network.DNSAddress()}
 }
 
-func (d DNS) check(e *yamltree.Element, domain string) {
+func (d DNS) check(e *yamltree.Element, domain string, version release.Version) {
+	switch cache := e.Get("nodeCache"); {
+	case !d.NodeCache:
+	case !d.Runs():
+		cache.FailKey("has no effect with managed: false, so remove it")
+	case version.Major == 1 && version.Minor < FirstNodeCacheMinor:
+		cache.FailKey("needs Kubernetes 1.%d or later", FirstNodeCacheMinor)
+	}
 	for _, key := range []string{"corefile", "replicas", "upstreams", "stubZones"} {
 		switch given := e.Get(key).Given(); {
 		case given && !d.Runs():

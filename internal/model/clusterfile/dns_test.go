@@ -26,9 +26,21 @@ func TestAnotherNetworkAndDNS(t *testing.T) {
 		"components: {controllerManager: {args: {allocate-node-cidrs: false}}}": "the pod network relies on it",
 		"components: {kubelet: {config: {clusterDNS: [169.254.20.10]}}}":        "set dns.podNameserver instead",
 		"dns: {managed: false, replicas: 2}":                                    "no effect with managed: false",
+		"dns: {managed: false, nodeCache: true}":                                "no effect with managed: false",
 		"dns: {replicas: 0}":                                                    "dns.replicas",
 		"dns: {podNameserver: 127.0.0.53}":                                      "that pods can reach",
 	} {
 		wantProblem(t, minimal+text, want)
+	}
+}
+
+func TestANodeCacheNeedsAKubernetesThatCanPreferANode(t *testing.T) {
+	const file = "apiVersion: slipway/v1\nkind: Cluster\nname: a\n" +
+		"nodes: [{role: control-plane, address: 192.0.2.1}]\nkubernetes: %s\ndns: {nodeCache: %t}\n"
+	wantProblem(t, fmt.Sprintf(file, "v1.33.4", true), "needs Kubernetes 1.34 or later")
+	for _, text := range []string{fmt.Sprintf(file, "v1.33.4", false), fmt.Sprintf(file, "v1.34.3", true)} {
+		if _, err := Parse([]byte(text)); err != nil {
+			t.Errorf("%s: %v", text, err)
+		}
 	}
 }

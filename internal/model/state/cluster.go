@@ -73,7 +73,7 @@ type API struct {
 	Nodes map[string]Node
 	// Objects are the ones that Slipway manages, as JSON.
 	Objects map[ObjectRef]json.RawMessage
-	// Pods are those of kube-proxy and CoreDNS.
+	// Pods are those of kube-proxy, CoreDNS and its caches.
 	Pods []Pod
 	// Leaders has the lease's holder for the scheduler and the controller manager.
 	Leaders map[string]string
@@ -143,7 +143,7 @@ type Taint struct {
 // Pod is a pod of a workload that Slipway manages.
 type Pod struct {
 	Name string
-	// App is its k8s-app label.
+	// App is its WorkloadLabel, or else its AppLabel.
 	App         string
 	Node        string
 	Fingerprint string
@@ -159,6 +159,8 @@ const (
 	ManagedByLabel = "app.kubernetes.io/managed-by"
 	ManagedBy      = "slipway"
 	AppLabel       = "k8s-app"
+	// WorkloadLabel tells apart the workloads that share an AppLabel.
+	WorkloadLabel = "slipway/workload"
 )
 
 // Budget is a disruption budget that allows no eviction of pods that a drain would evict.

@@ -117,7 +117,7 @@ func (u Ready) Lacks(api *state.API) (string, *state.Pod) {
 		}
 	}
 	for _, w := range u.Workloads {
-		if (u.Bare && !networked || u.AwaitsProxy(api)) && w.Replicas > 0 {
+		if (u.Bare && !networked || u.AwaitsProxy(api)) && w.NeedsNetwork() {
 			continue
 		}
 		ready, elsewhere := 0, 0

@@ -95,7 +95,7 @@ func deedOf(step plan.Step, act action.Action) (deed Deed, telling bool) {
 		if a.Patience > 0 {
 			deed.Verb = "restart, if it stays unready,"
 		}
-	case action.Retire:
+	case action.Retire, action.DeleteObjects:
 		deed = Deed{mark: Removes, Verb: "stop and remove", Objects: step.Components()}
 	case action.Launch:
 		deed = installOr("start", step)

@@ -165,6 +165,7 @@ type Network struct {
 type DNS struct {
 	Corefile  string     `json:"corefile,omitzero"`
 	Replicas  int        `json:"replicas,omitzero"`
+	NodeCache bool       `json:"nodeCache,omitzero"`
 	Upstreams []string   `json:"upstreams,omitzero"`
 	StubZones []StubZone `json:"stubZones,omitzero"`
 }

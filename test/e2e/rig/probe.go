@@ -17,6 +17,8 @@ import (
 const (
 	writeProbe = "write-probe"
 	appProbe   = "app-probe"
+	// lookupProbe is followed by the name of a host.
+	lookupProbe = "lookups-"
 )
 
 // StartProbe starts a pod that patches a ConfigMap ten times a second through the
@@ -45,6 +47,7 @@ func (k Kube) startProbe(name string, h Host, args ...string) {
 		Selector:       &metav1.LabelSelector{MatchLabels: labels},
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{
 			NodeSelector: map[string]string{corev1.LabelHostname: h.Name},
+			Tolerations:  []corev1.Toleration{{Key: "node-role.kubernetes.io/control-plane", Operator: corev1.TolerationOpExists}},
 			Containers:   []corev1.Container{{Name: "workload", Image: WorkloadImage, ImagePullPolicy: corev1.PullNever, Args: args}},
 		}},
 	}})
@@ -156,4 +159,27 @@ func (k Kube) AlwaysAnswering(app string, from Host, work func()) {
 		r.Errorf("the app did not always answer, or was never asked:\n%s", failures)
 	}
 	k.Run("delete", "daemonset", appProbe, "--cascade=foreground")
+}
+
+// StartLookups starts a pod on each host that looks the names up ten times a second, on a new socket each time and with no retry.
+func (k Kube) StartLookups(names []string, hosts ...Host) {
+	k.rig.Helper()
+	for _, h := range hosts {
+		k.startProbe(lookupProbe+h.Name, h, append([]string{"lookup"}, names...)...)
+	}
+}
+
+// WithoutFailedLookup expects every lookup of the hosts' pods to succeed during work.
+func (k Kube) WithoutFailedLookup(hosts []Host, work func()) {
+	r := k.rig
+	r.Helper()
+	if len(hosts) == 0 {
+		work()
+		return
+	}
+	total, failures := k.attempts(lookupProbe+hosts[0].Name, func() { k.WithoutFailedLookup(hosts[1:], work) })
+	r.Logf("%d of %d rounds of lookups on %s failed", len(failures), total, hosts[0].Name)
+	if total == 0 || len(failures) > 0 {
+		r.Errorf("lookups on %s failed, or none was tried:\n%s", hosts[0].Name, failures)
+	}
 }

@@ -63,6 +63,12 @@ func (n Network) APIAddress() netip.Addr { return n.serviceAddress(1) }
 // DNSAddress is the address of the cluster's DNS Service: the tenth of the service range.
 func (n Network) DNSAddress() netip.Addr { return n.serviceAddress(10) }
 
+// DNSUpstreamAddress is the address at which the nodes' DNS caches ask CoreDNS: the eleventh of the service range.
+func (n Network) DNSUpstreamAddress() netip.Addr { return n.serviceAddress(11) }
+
+// APIName is the full name of the kubernetes Service.
+func (n Network) APIName() string { return "kubernetes.default.svc." + n.DNSDomain }
+
 func (n Network) serviceAddress(nth int) netip.Addr {
 	addr := firstRange(n.ServiceCIDRs).Masked().Addr()
 	for range nth {

@@ -33,6 +33,8 @@ func FitRelease(v *desired.View) []plan.Refusal {
 		return refuse("without their balancers, the nodes would have no way to the API", remedy)
 	case v.Goal.Cluster.API.VirtualIP != "":
 		return refuse("kubeadm would not renew the certificate with which hosts hold api.virtualIP", "Remove it from the file, and apply")
+	case v.Goal.Cluster.DNS.NodeCache:
+		return refuse("kubeadm's next upgrade would cut the caches of dns.nodeCache off from CoreDNS", "Remove it from the file, and apply")
 	case len(v.Identity.Vault) > 0:
 		return refuse("kubeadm needs the CAs' keys, which are in Vault", "Leave Vault first: slipway rotate ca")
 	case v.Identity.Rotation != nil:

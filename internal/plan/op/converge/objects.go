@@ -70,7 +70,7 @@ func ApplyObjects(v *desired.View) plan.Verdict {
 		installs := len(previous) == 0 && len(objects) == len(addon.Objects)
 		steps = append(steps, plan.Step{Names: []string{addon.Name}, Reason: reason, Impact: impact, Actions: actions, Installs: installs})
 	}
-	return plan.Offer(steps...)
+	return plan.Offer(append(steps, deleteUnwanted(v)...)...)
 }
 
 // workersFirst is the order in which kube-proxy is replaced. A worker's way to the API
