@@ -69,6 +69,7 @@ func TestLongDNSCache(t *testing.T) {
 		r.Apply().Exits(rig.Done, "coredns-cache")
 		r.Lacks("the caches", systemPods(r, cachePods, "{.items[*].metadata.annotations}"), "edited")
 	})
+	r.Stage("caches that lose CoreDNS step aside", testCacheStepsAside)
 	stage("off", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) { f.DNS.NodeCache = false })
 		r.Apply().OK()
@@ -98,6 +99,23 @@ func testCacheCutOff(r *rig.Rig) {
 		return nil
 	})
 	rig.Equal(r, "whether the caches are ready", systemPods(r, cachePods, "{.items[*].status.containerStatuses[0].ready}"), "false false")
+}
+
+// testCacheStepsAside leaves the caches' Service without endpoints. Lookups fail until the caches have noticed.
+func testCacheStepsAside(r *rig.Rig) {
+	kube := r.Kube()
+	kube.Run("patch", "--namespace=kube-system", "service", "coredns-cache-upstream", `--patch={"spec": {"selector": {"slipway/workload": "none"}}}`)
+	r.Eventually("the caches to have restarted, and to wait", func() error {
+		const path = "{range .items[*].status.containerStatuses[0]}{.restartCount} {.ready},{end}"
+		if got := systemPods(r, cachePods, path); got != "1 false,1 false," {
+			return errors.New("their restarts and readiness are " + got)
+		}
+		return nil
+	})
+	kube.WithoutFailedLookup([]rig.Host{r.Host("cp1"), r.Host("w1")}, func() {
+		r.Slipway("status").Exits(rig.Attention, "coredns-cache")
+		r.Apply().OK()
+	})
 }
 
 func systemPods(r *rig.Rig, selector, path string, flags ...string) string {

@@ -47,6 +47,8 @@ type file struct {
 	powerCommand, autoRepair bool
 	// endpoint sets api.endpoint.
 	endpoint bool
+	// uncached turns dns.nodeCache off, which is otherwise on in each release that can have it.
+	uncached bool
 	// service is the tag of the image of a service of the user's.
 	service int
 	// addons is nil in a story that leaves them alone. It is replaced, and never edited.
@@ -133,6 +135,7 @@ func (w *world) load() (*clusterfile.Cluster, state.Applied) {
 	text := object{
 		"apiVersion": clusterfile.APIVersion, "kind": clusterfile.Kind, "name": clusterName, "kubernetes": releases[w.file.release].String(), "upgrade": object{"hold": w.file.hold},
 		"nodes": nodes, "components": components, "rollout": rollout, "security": object{"encryptSecrets": !w.file.plaintext},
+		"dns": object{"nodeCache": !w.file.uncached && releases[w.file.release].Minor >= clusterfile.FirstNodeCacheMinor},
 	}
 	if w.file.powerCommand {
 		text["reboot"] = object{"command": []string{powerCommand}}

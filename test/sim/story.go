@@ -198,7 +198,7 @@ func (w *world) edit() {
 	case 5:
 		f.poisoned, f.secret = "", f.secret+1
 	case 6:
-		f.maxPods = pick(w, 0, 50, 200)
+		f.maxPods, f.uncached = pick(w, 0, 50, 200), !f.uncached
 	case 7:
 		f.staticCPUs = !f.staticCPUs
 	case 8:
