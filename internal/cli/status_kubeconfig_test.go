@@ -150,7 +150,8 @@ func TestBadFlagsOfStatus(t *testing.T) {
 	for flags, want := range map[string]string{
 		"--kubeconfig absent":                         "no such file",
 		"--kubeconfig empty":                          "empty: it has no context",
-		"--kubeconfig broken":                         "broken: it is no kubeconfig",
+		"--kubeconfig broken":                         "broken: it is no valid YAML near line 2",
+		"--kubeconfig team/ca.crt":                    "ca.crt: it is no kubeconfig",
 		"--kubeconfig=":                               "cannot be empty",
 		"--kubeconfig team/config --context other":    `no context "other", only: dangling, expired, mine, plugin`,
 		"--kubeconfig team/config --context dangling": `the cluster "gone", which it lacks`,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -51,10 +52,16 @@ func NewViewer(path, contextName string) (*Viewer, error) {
 	return v, nil
 }
 
+var faultyLine = regexp.MustCompile(`\bline \d+`)
+
 func (v *Viewer) configure(data []byte, path, contextName string) (*rest.Config, error) {
 	file, err := clientcmd.Load(data)
 	if err != nil {
-		return nil, errors.New("it is no kubeconfig") // The parser's error may quote a key or a token.
+		// The rest of the parser's error may quote a key or a token.
+		if line := faultyLine.FindString(err.Error()); line != "" {
+			return nil, errors.New("it is no valid YAML near " + line)
+		}
+		return nil, errors.New("it is no kubeconfig of apiVersion v1 and kind Config, or a value has the wrong type")
 	}
 	v.Context = cmp.Or(contextName, file.CurrentContext)
 	chosen, known := file.Contexts[v.Context], strings.Join(slices.Sorted(maps.Keys(file.Contexts)), ", ")
