@@ -5,6 +5,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/netip"
@@ -36,6 +38,7 @@ func serve(keys pki.Files, a *api) (*servers, error) {
 	}
 	const buffer = 256 << 10
 	s := &servers{members: map[string]*etcd{}, api: &http.Server{Handler: a.handler(), TLSConfig: apiTLS}, apiPort: bufconn.Listen(buffer)}
+	s.api.ErrorLog = log.New(io.Discard, "", 0) // status ends a handshake once it has seen the certificate.
 	// The servers end only when they are closed.
 	go func() { _ = s.api.ServeTLS(s.apiPort, "", "") }()
 	for i := range initialMembers {
