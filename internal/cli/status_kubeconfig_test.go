@@ -112,7 +112,7 @@ func TestAViewerIsToldWhatWasNotChecked(t *testing.T) {
 	}
 	wantStatus(t, "--kubeconfig team/config --context mine --context expired", 1, "prod     no-problem-seen  v1.34.3   ?", "expired  unknown")
 	server.Close()
-	wantStatus(t, "--kubeconfig team/config -o json", 2, `"health": "unreachable"`, "the API cannot be read")
+	wantStatus(t, "--kubeconfig team/config -o json", 2, `"health": "unreachable"`, `"everything"`, "the API cannot be read")
 }
 
 func TestAViewerSeesWhatIsWrong(t *testing.T) {

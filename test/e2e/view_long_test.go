@@ -87,6 +87,7 @@ func TestLongOneView(t *testing.T) {
 		s.Terminate()
 	})
 	r.Case("the colleague sees a dead worker without its Node, and a dead API", func(r *rig.Rig) {
+		r.Host("spare1").Stop() // The lab would forward to its API server in cp1's place.
 		r.Host("w1").Stop()
 		awaitColleague(r, rig.Attention, "kube-proxy on w1: its pod is not ready")
 		r.Host("cp1").Stop()

@@ -45,7 +45,7 @@ func DescribeOutside(name string, seen state.Fact[state.OutsideView], now time.T
 	view := seen.Get()
 	if view == nil {
 		o.add(plan.CodeAPIUnavailable, "", "the API cannot be read: %v", seen.Cause())
-		o.Health = Unreachable
+		o.Health, o.Unchecked = Unreachable, []string{"everything"}
 		return o
 	}
 	o.Name, o.Kubernetes, o.NextExpiry = cmp.Or(view.Name, name), view.Version, view.Expires
