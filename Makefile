@@ -40,16 +40,16 @@ packages = $(sort $(patsubst %/,./%,$(patsubst ./%,%,$(dir $(shell $1)))))
 .PHONY: test-long long-artifacts conformance bench
 .NOTPARALLEL:
 
-# The helper runs on the hosts, whatever this machine is.
+# The helpers run on the hosts, whatever this machine is.
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/slipway ./cmd/slipway
-	GOOS=linux go build -ldflags '$(LDFLAGS)' -o bin/slipway-node ./cmd/slipway-node
+	GOOS=linux go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/slipway-node ./cmd/slipway-upkeep
 
 # The helpers that slipway picks from, by each host's architecture.
 helpers:
-	for arch in amd64 arm64; do \
-		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o bin/slipway-node-linux-$$arch ./cmd/slipway-node || exit; \
-	done
+	for arch in amd64 arm64; do for name in slipway-node slipway-upkeep; do \
+		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o bin/$$name-linux-$$arch ./cmd/$$name || exit; \
+	done; done
 
 dist: helpers
 	@stray=$$(git ls-files --others docs schema examples deploy 2>/dev/null); [ -z "$$stray" ] || { \

@@ -18,6 +18,7 @@ suite.simulation := Stories
 suite.slow := SlowMachine
 suite.soak := Soak
 suite.upgrades := WayBack InPlace OldParts Newest
+suite.upkeep := LeftAlone Alerts
 suite.walk := Walk
 
 NAMED_SUITES := $(patsubst suite.%,%,$(sort $(filter suite.%,$(.VARIABLES))))

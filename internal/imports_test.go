@@ -70,7 +70,8 @@ var layers = []layer{
 	{"agent", with(base, "agent/", "artifact/download", "client/etcd/", "migrate/kubeadm"), false},
 
 	{"engine/loop", with(planBase, "plan/planner", "plan/op/reboot"), true},
-	{"engine", with(base, "client/", "component", "component/apiobject", "engine/loop", "plan/"), false},
+	{"engine", with(base, "client/backup", "client/etcd", "client/kube", "client/vault", "component", "component/apiobject", "engine/loop", "plan/"), false},
+	{"engine/keeper", with(base, "component", "engine", "plan/"), false},
 	{"engine/serve", with(base, "client/vault", "engine/", "plan/"), false},
 
 	// The lab's hosts must be treated like any others, so only its own command knows of it.
@@ -85,8 +86,9 @@ var layers = []layer{
 
 // programs has the same for the folders under cmd.
 var programs = map[string]layer{
-	"cmd/slipway":      {imports: []string{"cli"}},
-	"cmd/slipway-node": {imports: with(base, "agent/")},
+	"cmd/slipway":        {imports: []string{"cli"}},
+	"cmd/slipway-upkeep": {imports: []string{"engine/keeper", "model/event"}},
+	"cmd/slipway-node":   {imports: with(base, "agent/")},
 }
 
 var doesIO = []string{"os", "syscall", "io/ioutil", "log", "net/http", "golang.org/x/sys", "golang.org/x/crypto/ssh", "k8s.io/client-go", "google.golang.org/grpc"}

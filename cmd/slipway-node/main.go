@@ -10,6 +10,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"net/netip"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -31,7 +32,8 @@ import (
 )
 
 const usage = "usage: slipway-node serve | swap | recover | prepare | await PATH... | balancer CONFIG | pod-network CONFIG |\n" +
-	"  virtual-ip CONFIG | mkdir PATH... | mark NAME | create-container SOCKET NAME ARG... | remove-container SOCKET NAME | version"
+	"  virtual-ip CONFIG | listen ADDRESS | mkdir PATH... | mark NAME | create-container SOCKET NAME ARG... |\n" +
+	"  remove-container SOCKET NAME | version"
 
 func main() {
 	if filepath.Base(os.Args[0]) == layout.PolicyPlugin {
@@ -73,6 +75,12 @@ func run(ctx context.Context, args []string) error {
 		return podnet.Run(ctx, args[0], agent.KubeProxy())
 	case mode == "virtual-ip" && len(args) == 1:
 		return virtualip.Run(ctx, args[0])
+	case mode == "listen" && len(args) == 1:
+		address, err := netip.ParseAddrPort(args[0])
+		if err != nil {
+			return err
+		}
+		return agent.Listen(ctx, address)
 	case mode == "mkdir":
 		return agent.MakeFolders(args)
 	case mode == "mark" && len(args) == 1:

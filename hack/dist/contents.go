@@ -11,6 +11,9 @@ import (
 // architectures are those of hosts, and so of the agents.
 var architectures = []string{"amd64", "arm64"}
 
+// hostPrograms are those that slipway puts on hosts.
+var hostPrograms = []string{"slipway-node", "slipway-upkeep"}
+
 // file has a path in an archive, and another once Debian's package is installed.
 type file struct {
 	packed, installed string
@@ -23,12 +26,14 @@ func (r release) contents() ([]file, error) {
 	source := os.DirFS(r.source)
 	var files []file
 	for _, arch := range architectures {
-		name := "slipway-node-linux-" + arch
-		content, err := fs.ReadFile(source, "bin/"+name)
-		if err != nil {
-			return nil, err
+		for _, program := range hostPrograms {
+			name := program + "-linux-" + arch
+			content, err := fs.ReadFile(source, "bin/"+name)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, file{name, "usr/lib/slipway/" + name, 0o755, content})
 		}
-		files = append(files, file{name, "usr/lib/slipway/" + name, 0o755, content})
 	}
 	manual, err := documents(source)
 	if err != nil {

@@ -26,6 +26,7 @@ func newRelease(t *testing.T) release {
 	r := release{"v1.2.3", time.Unix(1e9, 0), t.TempDir(), t.TempDir()}
 	source := fstest.MapFS{}
 	for name := range strings.FieldsSeq(`bin/slipway-linux-arm64 bin/slipway-darwin-arm64 bin/slipway-node-linux-amd64 bin/slipway-node-linux-arm64
+		bin/slipway-upkeep-linux-amd64 bin/slipway-upkeep-linux-arm64
 		LICENSE README.md CHANGELOG.md docs/a.md schema/a.json examples/a.yaml deploy/alerts.yaml deploy/slipway-serve.service`) {
 		source[name] = &fstest.MapFile{Data: []byte(name)}
 	}
@@ -62,7 +63,7 @@ func TestPackages(t *testing.T) {
 	const deb, darwin = "slipway_1.2.3_arm64.deb", "slipway_v1.2.3_darwin_arm64"
 	second.expect(t, "sha256sum --check "+filepath.Join(first.to, "SHA256SUMS"), deb+": OK", darwin+".tar.gz: OK", "linux_arm64.tar.gz: OK")
 	first.expect(t, "tar -xOf "+darwin+".tar.gz "+darwin+"/slipway", "bin/slipway-darwin-arm64")
-	first.expect(t, "tar -tf "+darwin+".tar.gz", "/slipway-node-linux-amd64", "/slipway-node-linux-arm64", "/deploy/alerts.yaml",
+	first.expect(t, "tar -tf "+darwin+".tar.gz", "/slipway-node-linux-amd64", "/slipway-node-linux-arm64", "/slipway-upkeep-linux-arm64", "/deploy/alerts.yaml",
 		"/deploy/slipway-serve.service", "/examples/a.yaml", "/completions/_slipway", "/man/man1/slipway-backup-list.1.gz")
 	first.expect(t, "dpkg-deb --field "+deb, "Version: 1.2.3\n", "Architecture: arm64\n")
 	if listed := first.expect(t, "dpkg-deb --contents "+deb, "./usr/bin/slipway -> ../lib/slipway/slipway", "./usr/lib/slipway/slipway-node-linux-amd64",

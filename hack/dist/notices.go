@@ -14,7 +14,7 @@ import (
 
 const (
 	noticesName  = "THIRD-PARTY-NOTICES"
-	noticesIntro = `slipway and slipway-node contain the Go modules below, under these licences and notices.
+	noticesIntro = `Slipway's programs contain the Go modules below, under these licences and notices.
 A text that several files share is given once, after their names.
 The source of each module is available by: go mod download MODULE@VERSION
 `
@@ -34,11 +34,13 @@ func (r release) notices(system, arch string) (file, error) {
 		return file{}, err
 	}
 	for _, hosts := range architectures {
-		more, err := r.linked("slipway-node", "linux", hosts)
-		if err != nil {
-			return file{}, err
+		for _, program := range hostPrograms {
+			more, err := r.linked(program, "linux", hosts)
+			if err != nil {
+				return file{}, err
+			}
+			packages = append(packages, more...)
 		}
-		packages = append(packages, more...)
 	}
 	sources, err := legalTexts(packages)
 	if err != nil {

@@ -26,6 +26,7 @@ replace (
 	"cmd/slipway/main.go":            `package main; import _ "example.com/cli/forked/deep"`,
 	"cmd/slipway/main_darwin.go":     `package main; import _ "example.com/mac"`,
 	"cmd/slipway/main_test.go":       `package main; import _ "example.com/unused"`,
+	"cmd/slipway-upkeep/main.go":     `package main`,
 	"cmd/slipway-node/main.go":       `package main`,
 	"cmd/slipway-node/main_amd64.go": `package main; import _ "example.com/node"`,
 

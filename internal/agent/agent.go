@@ -2,8 +2,8 @@
 // what a host should have.
 //
 // This package connects the calls of package agentapi to their handlers (serve.go), and does the jobs that
-// span the whole host: observing it, preparing it at boot, fencing a replaced control plane, and
-// uninstalling. The packages below it do one job each:
+// span the whole host: observing it, preparing it at boot, fencing a replaced control plane, answering
+// the control plane's upkeep (listen.go), and uninstalling. The packages below it do one job each:
 //
 //   - inventory accounts for files, keys and records, and takeover builds an inventory from existing files.
 //   - process runs units and static pods, through systemd and containerd.

@@ -18,13 +18,17 @@ import (
 )
 
 // Serve answers the CLI's calls on conn, until the CLI goes away.
-func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
-	a := newAgent()
+func Serve(ctx context.Context, conn io.ReadWriteCloser) error { return newAgent().serve(ctx, conn) }
+
+func (a *agent) serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	lock, fetched := &hostfs.RunLock{Path: layout.LockFile}, new(artifacts.Downloads)
 	defer fetched.Clear()
+	defer func() { _ = lock.Release() }() // the listener outlives its sessions
 	s := agentapi.NewServer(lock.Held)
 
 	handleLock(s, lock)
+	agentapi.Listen.Handle(s, (&survey.HeldPorts{Lock: lock}).Listen)
+	a.handleWatching(s)
 	a.handleFacts(s)
 	a.handleRecords(s)
 	a.handleKeys(s)
@@ -36,21 +40,28 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error {
 }
 
 func handleLock(s *agentapi.Server, lock *hostfs.RunLock) {
-	ports := &survey.HeldPorts{Lock: lock}
 	agentapi.Lock.Handle(s, lock.Take)
 	agentapi.Unlock.Handle(s, action(func(context.Context, agentapi.None) error { return lock.Release() }))
-	agentapi.Listen.Handle(s, ports.Listen)
+}
+
+// handleWatching has the calls with which any run observes the host, and sees a restart through.
+func (a *agent) handleWatching(s *agentapi.Server) {
+	agentapi.Observe.Handle(s, a.observe)
+	agentapi.Slowdown.Handle(s, func(ctx context.Context, _ agentapi.None) (float64, error) {
+		return a.processes.Slowdown.Now(ctx), nil
+	})
+	agentapi.Await.HandleCall(s, withProgress(a.processes.Await))
+	agentapi.FinishRestart.HandleCall(s, func(ctx context.Context, _ agentapi.None, call *agentapi.Call) (agentapi.RestartResult, error) {
+		return a.restarts.Finish(ctx, call.Progress, call.Milestone)
+	})
+	agentapi.Detour.HandleCall(s, a.processes.KeepDetour)
 }
 
 func (a *agent) handleFacts(s *agentapi.Server) {
-	agentapi.Observe.Handle(s, a.observe)
 	agentapi.ReadFiles.Handle(s, a.adopter.ReadFiles)
 	agentapi.Survey.Handle(s, survey.Take)
 	agentapi.Knock.Handle(s, survey.Knock)
 	agentapi.TryPaths.Handle(s, a.processes.TryPaths)
-	agentapi.Slowdown.Handle(s, func(ctx context.Context, _ agentapi.None) (float64, error) {
-		return a.processes.Slowdown.Now(ctx), nil
-	})
 	agentapi.PodLog.Handle(s, a.runtime.PodLog)
 	agentapi.Log.HandleCall(s, func(ctx context.Context, req agentapi.LogRequest, call *agentapi.Call) (agentapi.LogResult, error) {
 		return logs.Stream(ctx, req, call.Progress)
@@ -105,12 +116,8 @@ func (a *agent) handleArtifacts(s *agentapi.Server, fetched *artifacts.Downloads
 func (a *agent) handleProcesses(s *agentapi.Server) {
 	agentapi.Declare.Handle(s, action(a.processes.Declare))
 	agentapi.Launch.Handle(s, action(a.processes.Launch))
-	agentapi.Await.HandleCall(s, withProgress(a.processes.Await))
 	agentapi.RequestRestart.Handle(s, action(a.store.RequestRestart))
 	agentapi.BeginRestart.Handle(s, action(a.restarts.Begin))
-	agentapi.FinishRestart.HandleCall(s, func(ctx context.Context, _ agentapi.None, call *agentapi.Call) (agentapi.RestartResult, error) {
-		return a.restarts.Finish(ctx, call.Progress, call.Milestone)
-	})
 	agentapi.StopUnit.Handle(s, action(a.processes.StopUnit))
 	agentapi.RemovePods.Handle(s, action(a.processes.RemovePods))
 	agentapi.Retire.Handle(s, action(a.processes.Retire))
@@ -131,7 +138,6 @@ func (a *agent) handleEtcd(s *agentapi.Server) {
 func (a *agent) handleHost(s *agentapi.Server) {
 	agentapi.SetKernel.Handle(s, action(a.setKernel))
 	agentapi.FillProxyChains.Handle(s, action(func(context.Context, agentapi.None) error { return podnet.FillProxyChains() }))
-	agentapi.Detour.HandleCall(s, a.processes.KeepDetour)
 	agentapi.Reboot.Handle(s, action(a.reboot))
 	agentapi.Demote.Handle(s, action(a.demote))
 	agentapi.Claim.Handle(s, action(a.adopter.Claim))

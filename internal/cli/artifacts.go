@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -84,4 +85,9 @@ func (r *resolver) verify(ctx context.Context, steps []plan.Step) error {
 		return nil
 	}
 	return r.Prepare(ctx, needed)
+}
+
+// Upkeep needs no bundle, so a command without a resolver can send it too.
+func (*resolver) Upkeep(arch string) (release.Artifact, io.Reader, error) {
+	return resolve.Upkeep(arch)
 }

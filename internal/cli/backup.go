@@ -134,28 +134,6 @@ func (o *sourceOptions) place(cmd *cobra.Command, args []string) (p backup.Place
 	return p, cluster, nil
 }
 
-func newBackupListCommand() *cobra.Command {
-	var o sourceOptions
-	cmd := &cobra.Command{
-		Use:   "list [SOURCE]",
-		Short: "List the backups in a folder or under an S3 prefix; it needs no key and no host",
-		Long:  "List the backups in a folder or under an S3 prefix, by default the file's backup.to. It needs no key and no host.",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			place, _, err := o.place(cmd, args)
-			if err != nil {
-				return err
-			}
-			entries, err := backup.ListChecked(cmd.Context(), place)
-			if err != nil {
-				return err
-			}
-			return o.Print(cmd.OutOrStdout(), command.List("backups", entries), ui.Backups(place.String(), entries))
-		},
-	}
-	o.add(cmd)
-	return cmd
-}
-
 func newBackupVerifyCommand() *cobra.Command {
 	var o sourceOptions
 	var identityFiles []string

@@ -19,6 +19,7 @@ func TestTheSourceOfBackupsDefaultsToTheFiles(t *testing.T) {
 	}
 	t.Chdir(t.TempDir())
 	t.Setenv("HOME", t.TempDir())
+	// Every file lacks its password, so no login is tried.
 	backups := func(to string) string {
 		return "backup: {to: " + to + ", recipients: [" + identity.Recipient().String() + "]}\nssh: {password: {file: lacking}}\n"
 	}
@@ -26,7 +27,7 @@ func TestTheSourceOfBackupsDefaultsToTheFiles(t *testing.T) {
 	clitest.SaveFile(t, "other.yaml", strings.Replace(clitest.OneNodeFile, "prod", "other", 1)+backups(released+"/backups"))
 	clitest.SaveFile(t, "site/near.yaml", clitest.OneNodeFile+backups("kept"))
 	clitest.SaveFile(t, "site/kept/notes.txt", "")
-	clitest.SaveFile(t, "none.yaml", clitest.OneNodeFile)
+	clitest.SaveFile(t, "none.yaml", clitest.OneNodeFile+"ssh: {password: {file: lacking}}\n")
 	verify := "backup verify --identity " + released + "/identity.txt"
 	for line, want := range map[string]struct {
 		code int
@@ -35,7 +36,8 @@ func TestTheSourceOfBackupsDefaultsToTheFiles(t *testing.T) {
 		"backup list -f prod.yaml":           {command.ExitOK, "prod-throwawa-20260314"},
 		"backup list -f site/near.yaml":      {command.ExitOK, "site/kept"},
 		"backup list -f prod.yaml site/kept": {command.ExitOK, "site/kept"},
-		"backup list -f none.yaml":           {command.ExitUsage, "none.yaml has no backup.to"},
+		"backup list -f none.yaml":           {command.ExitFailed, "none.yaml has no backup.to"},
+		verify + " -f none.yaml":             {command.ExitUsage, "none.yaml has no backup.to"},
 		"backup list":                        {command.ExitUsage, "cluster.yaml does not exist"},
 		"backup list -f prod.yaml --from=":   {command.ExitUsage, "name one source"},
 		"backup list a --from b":             {command.ExitUsage, "name one source"},

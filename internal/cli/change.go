@@ -70,7 +70,7 @@ func (o *runOptions) run(cmd *cobra.Command, c change) error {
 	session := connect(cmd, c.cluster, toContact(c.cluster))
 	defer session.Close()
 	if c.resolver != nil {
-		session.WatchAddons(c.resolver.addons)
+		session.watchAddons(c.resolver.addons)
 	}
 	r := changeRun{runOptions: o, change: c, session: session, timings: timings}
 	if err := o.lock(session); err != nil {

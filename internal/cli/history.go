@@ -16,9 +16,9 @@ func newHistoryCommand() *cobra.Command {
 		Use:   "history",
 		Short: "List who changed the cluster or got a kubeconfig, when, where, and how it went",
 		Long: "List who changed the cluster or got a kubeconfig, when, where, and how it went.\n\n" +
-			"The last 200 runs are kept, with at most 20 each of backups, reboots, repairs and runs of serve. With\n" +
-			"--output json, the last 30 also have the time of each step, or of the 50 slowest. Kubeconfigs are counted\n" +
-			"apart: the newest 100 are kept, and of the older ones the 900 that expire last.",
+			"The last 200 runs are kept, with at most 20 each of backups, reboots, repairs, and runs of serve or\n" +
+			"the upkeep. With --output json, the last 30 also have the time of each step, or of the 50 slowest.\n" +
+			"Kubeconfigs are counted apart: the newest 100 are kept, and of the older ones the 900 that expire last.",
 		Args: cobra.NoArgs,
 		RunE: inSession(&o, clusterfile.ForLogin, controlPlane, func(ctx context.Context, s *session) error {
 			runs, err := s.History(ctx, s.ObserveHosts(ctx))

@@ -49,7 +49,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	defer resolver.Close()
 	session := connect(cmd, goal.Cluster, toContact(goal.Cluster))
 	defer session.Close()
-	session.WatchAddons(resolver.addons)
+	session.watchAddons(resolver.addons)
 	observed := session.Observe(cmd.Context())
 	if goal, err = o.settle(goal, observed, resolver); err != nil {
 		return err

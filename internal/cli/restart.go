@@ -84,9 +84,9 @@ func newRestartCommand() *cobra.Command {
 		Long: "Restart a component, host by host, with its files written anew from the cluster file.\n" +
 			"If it is interrupted, the same command or a plain apply finishes it.\n\n" +
 			"COMPONENT is etcd, apiserver, controller-manager, scheduler, kubelet, containerd, balancer, pod-network,\n" +
-			"virtual-ip, or a service or static pod of the file. Spellings such as apiServer and kube-apiserver work\n" +
-			"too. Certificates are renewed if they are due. A --reissue that was reverted is tried again by the next\n" +
-			"apply.",
+			"virtual-ip, listener, upkeep, or a service or static pod of the file. Spellings such as apiServer and\n" +
+			"kube-apiserver work too. Certificates are renewed if they are due. A --reissue that was reverted is tried\n" +
+			"again by the next apply.",
 		Args:      cobra.ExactArgs(1),
 		ValidArgs: slices.Sorted(maps.Keys(restartable)),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {

@@ -43,7 +43,7 @@ func newRestoreCommand() *cobra.Command {
 	var o restoreOptions
 	cmd := &cobra.Command{
 		Use:   "restore",
-		Short: "Put the cluster back as a backup, or an upgrade's snapshot, has it",
+		Short: "Put the cluster back as a backup, or a snapshot on the hosts, has it",
 		Long: "Put etcd's data and the keys back, onto the same hosts or blank ones, and bring every node in line.\n" +
 			"Nothing is stopped until the data is verified, and the present data is kept aside.\n" +
 			"If it is interrupted, the same command finishes it.",
@@ -98,7 +98,7 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 	}
 	defer resolver.Close()
 	source := &engine.Source{}
-	if name := path.Base(o.from); snapshotName.MatchString(name) && len(o.identities) == 0 {
+	if name := path.Base(o.from); (snapshotName.MatchString(name) || state.IsScheduled(name)) && len(o.identities) == 0 {
 		return o.put(cmd, goal, resolver, source, func(session *session, observed state.Cluster) (restore.Request, error) {
 			return session.findSnapshot(observed, name, source)
 		})
@@ -136,7 +136,7 @@ func openBackup(cmd *cobra.Command, from string, identityFiles []string, cluster
 func (s *session) findSnapshot(observed state.Cluster, name string, source *engine.Source) (restore.Request, error) {
 	errs := []error{fmt.Errorf("no control-plane host that can be reached has an intact snapshot %s", name)}
 	for _, node := range controlPlane(s.cluster) {
-		if h := observed.Hosts[node.IP()].Get(); h == nil || h.Snapshots[name].IsZero() || node.InMaintenance() {
+		if !observed.Hosts[node.IP()].Get().HasSnapshot(name) || node.InMaintenance() {
 			continue
 		}
 		stored, err := s.ReadSnapshot(s.cmd.Context(), node.IP(), name)

@@ -88,7 +88,7 @@ func TestBadUsageExitsWith3AndContactsNoHost(t *testing.T) {
 		"backup --to b -r nobody":     "neither a file nor a key",
 		"backup --to b -r k --keep 0": "at least 1",
 		"backup lst":                  `unknown command "lst"`,
-		"backup list":                 "name one source",
+		"backup list a b":             "at most 1",
 		"backup verify b.age":         "--identity",
 		"ssh":                         "name one node",
 		"ssh cp1 uptime":              "put a command after --",

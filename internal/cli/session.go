@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
+	"github.com/slipway-k8s/slipway/internal/client/addon"
 	"github.com/slipway-k8s/slipway/internal/client/remote"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -36,6 +37,13 @@ func connectToControlPlane(cmd *cobra.Command, c *clusterfile.Cluster) *session 
 	s := connect(cmd, c, controlPlane(c))
 	s.Add(cmd.Context(), snapshot.VotingWorkers(c, s.ObserveHosts(cmd.Context()))...)
 	return s
+}
+
+// watchAddons has the session compare the add-ons, unless they are nil because they have not been loaded.
+func (s *session) watchAddons(addons addon.Set) {
+	if addons != nil {
+		s.WatchAddons(addons)
+	}
 }
 
 // Close ends the connections, and with them the locks.

@@ -85,7 +85,7 @@ func (r *hostReader) read(ctx context.Context) (statusReport, error) {
 	if r.session == nil {
 		r.session = &session{Session: engine.Connect(ctx, r.dialer, r.cluster, toContact(r.cluster)), cmd: r.cmd, cluster: r.cluster}
 		addons, err := command.LoadAddons(r.cmd, r.cluster)
-		r.session.WatchAddons(addons)
+		r.session.watchAddons(addons)
 		r.unreadable = err
 	} else {
 		r.session.Redial(ctx)

@@ -11,6 +11,9 @@ const Admin = "admin-access"
 
 var adminDefinition = Definition{Name: Admin, ControlPlaneOnly: true, render: admin}
 
+// AdminKubeconfig is root's.
+const AdminKubeconfig = layout.Kubernetes + "/admin.conf"
+
 // The user and group of an administrator, as kubeadm names them. The group's
 // rights come from a binding, so unlike system:masters they can be taken away.
 const (
@@ -20,7 +23,7 @@ const (
 
 // admin lets root on a control-plane host use the cluster.
 func admin(h Host) Component {
-	kubeconfig := h.kubeconfig(layout.Kubernetes+"/admin.conf", client(state.ClusterCA, AdminUser, AdminGroup))
+	kubeconfig := h.kubeconfig(AdminKubeconfig, client(state.ClusterCA, AdminUser, AdminGroup))
 	if h.Released {
 		kubeconfig.URL = h.apiURL()
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/pki"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -39,8 +40,6 @@ var apiServerDefinition = Definition{
 	},
 	render: apiServer,
 }
-
-const kubeletClientName = "kube-apiserver-kubelet-client"
 
 // auditPolicy records who did what, and no bodies, so no Secret reaches the log.
 const auditPolicy = `# ` + managedNotice + `
@@ -74,7 +73,7 @@ func apiServer(h Host) Component {
 		Dirs: []agentapi.Dir{{Path: layout.AuditLogs, Mode: 0o700, Data: true}},
 		Certificates: []state.Certificate{
 			pair("apiserver", h.withGeneration(serving(state.ClusterCA, "kube-apiserver", names...))),
-			pair("apiserver-kubelet-client", client(state.ClusterCA, kubeletClientName)),
+			pair("apiserver-kubelet-client", client(state.ClusterCA, pki.KubeletClient)),
 			pair("apiserver-etcd-client", client(state.EtcdCA, "kube-apiserver-etcd-client")),
 			pair("front-proxy-client", client(state.FrontProxyCA, "front-proxy-client")),
 		},

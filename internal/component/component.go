@@ -79,7 +79,9 @@ type Component struct {
 
 	Binaries []agentapi.BinaryRequest
 	// Agent is where the host keeps a copy of slipway-node for its units.
-	Agent  string
+	Agent string
+	// Upkeep is where it keeps slipway-upkeep.
+	Upkeep string
 	Images []release.Artifact
 	// Pulls is an image that the host must have fetched before the process starts.
 	Pulls        string

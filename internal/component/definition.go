@@ -24,6 +24,7 @@ func init() {
 		&containerdDefinition,
 		&imagesDefinition,
 		&balancerDefinition,
+		&listenerDefinition,
 		&ownFilesDefinition,
 		&ownServicesDefinition,
 		&kubeletDefinition,
@@ -33,6 +34,7 @@ func init() {
 		&schedulerDefinition,
 		&adminDefinition,
 		&virtualIPDefinition,
+		&upkeepDefinition,
 		&podNetworkDefinition,
 		&ownPodsDefinition,
 	}

@@ -44,7 +44,7 @@ func kubeadmObjects(a API) []apiobject.Object {
 	return slices.Concat(
 		[]apiobject.Object{
 			apiobject.ClusterRoleBinding(AdminGroup, "cluster-admin", apiobject.Group(AdminGroup)),
-			apiobject.ClusterRoleBinding("kubeadm:apiserver-kubelet-client", "system:kubelet-api-admin", apiobject.User(kubeletClientName)),
+			apiobject.ClusterRoleBinding("kubeadm:apiserver-kubelet-client", "system:kubelet-api-admin", apiobject.User(pki.KubeletClient)),
 			apiobject.ClusterRoleBinding("kubeadm:node-autoapprove-certificate-rotation", csr+"selfnodeclient", nodes),
 			apiobject.ClusterRoleBinding("kubeadm:node-autoapprove-bootstrap", csr+"nodeclient", joining),
 			apiobject.ClusterRoleBinding("kubeadm:kubelet-bootstrap", "system:node-bootstrapper", joining),

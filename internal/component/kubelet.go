@@ -40,7 +40,7 @@ const nodesGroup = "system:nodes"
 
 func kubelet(h Host) Component {
 	user, pinned, pending := kubeletconf.Pin(h.Node.Components.Kubelet, h.Pinned)
-	nodeUser := "system:node:" + h.Node.Name
+	nodeUser := pki.NodeUser(h.Node.Name)
 	registration := file(layout.Config+"/kubelet-registration.env", 0o644, registrationArgs(h)).live()
 	c := Component{
 		Name: Kubelet, Needs: h.afterFiles(Images, Balancer), Pending: pending,

@@ -31,6 +31,8 @@ func (t *task) act(ctx context.Context, act action.Action) error {
 		return t.deliver(ctx, a.Artifact, "")
 	case action.KeepAgent:
 		return tell(ctx, t, agentapi.KeepAgent, a.Path)
+	case action.PutUpkeep:
+		return t.putUpkeep(ctx, a)
 	case action.SetKernel:
 		return tell(ctx, t, agentapi.SetKernel, agentapi.Kernel(a))
 	case action.MakeDirs:
@@ -95,6 +97,8 @@ func (t *task) act(ctx context.Context, act action.Action) error {
 		return t.fillProxyChains(ctx, a)
 	case action.SetNodeMetadata:
 		return t.markNode(ctx, a)
+	case action.Alert:
+		return t.session.withAPI(ctx, t.via, func(c *kube.Client) error { return c.Alert(ctx, a.Node, a.Kind, a.Alert) })
 	case action.DrainNode:
 		return t.drain(ctx, a)
 	case action.Uncordon:

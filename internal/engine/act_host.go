@@ -57,6 +57,16 @@ func (t *task) transfer(ctx context.Context, a release.Artifact, path string) er
 	return err
 }
 
+func (t *task) putUpkeep(ctx context.Context, a action.PutUpkeep) error {
+	artifact, blob, err := t.world.Blobs.Upkeep(a.Arch)
+	if err != nil {
+		return err
+	}
+	extras := agentapi.Extras{Body: blob, BodySize: artifact.Blob.Size}
+	_, err = askWith(ctx, t.session, t.step.Host, agentapi.PutBinary, agentapi.BinaryRequest{Path: a.Path, Artifact: artifact}, extras)
+	return err
+}
+
 // counted reports the bytes that an upload has read.
 type counted struct {
 	io.Reader

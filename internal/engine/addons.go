@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/client/addon"
+	"k8s.io/client-go/rest"
+
 	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
@@ -15,19 +16,24 @@ import (
 
 const compareTimeout = 2 * time.Minute
 
-// WatchAddons has every later Observe compare the user's add-ons. With nil it compares none.
-func (s *Session) WatchAddons(addons []addon.Addon) { s.addons = addons }
+// Addons compares and applies the user's add-ons. It is an interface so that the hosts' upkeep need not link Helm.
+type Addons interface {
+	Names() []string
+	Observe(ctx context.Context, api *rest.Config, away []string) (map[string]state.Addon, error)
+	Apply(ctx context.Context, api *rest.Config, away []string, name string, prunes []state.AddonObject, report func(string)) error
+	Await(ctx context.Context, api *rest.Config, away []string, name string, report func(string)) error
+}
 
-func (s *Session) withAddons(ctx context.Context, via servers, away []string, fn func(*addon.Cluster) error) error {
+// WatchAddons has every later Observe compare the user's add-ons.
+func (s *Session) WatchAddons(addons Addons) { s.addons = addons }
+
+// withAnsweringAPI tries the next server only if one does not answer, and never for a failure of fn.
+func (s *Session) withAnsweringAPI(ctx context.Context, via servers, fn func(*rest.Config) error) error {
 	var result error
 	err := s.withAPI(ctx, via, func(c *kube.Client) error {
-		cluster, err := addon.Open(c.Config(), s.addons, away)
+		_, err := c.Get(ctx, state.ObjectRef{Kind: "Service", Namespace: "default", Name: "kubernetes"})
 		if err == nil {
-			// Only a server that does not answer is a reason to try the next.
-			_, err = c.Get(ctx, state.ObjectRef{Kind: "Service", Namespace: "default", Name: "kubernetes"})
-		}
-		if err == nil {
-			result = fn(cluster)
+			result = fn(c.Config())
 		}
 		return err
 	})
@@ -43,17 +49,17 @@ func (s *Session) observeAddons(ctx context.Context, observed state.Cluster) map
 	found := map[string]state.Addon{}
 	for ref := range api.Objects {
 		if name, recorded := strings.CutPrefix(ref.Name, state.AddonRecordPrefix); recorded {
-			found[name] = state.Addon{Gone: !slices.ContainsFunc(s.addons, func(a addon.Addon) bool { return a.Name == name })}
+			found[name] = state.Addon{Gone: !slices.Contains(s.addons.Names(), name)}
 		}
 	}
-	if len(found)+len(s.addons) == 0 {
+	if len(found)+len(s.addons.Names()) == 0 {
 		return found
 	}
 	ctx, cancel := context.WithTimeout(ctx, compareTimeout)
 	defer cancel()
 	var compared map[string]state.Addon
-	err := s.withAddons(ctx, s.serving(observed), away(observed), func(c *addon.Cluster) (err error) {
-		compared, err = c.Observe(ctx)
+	err := s.withAnsweringAPI(ctx, s.serving(observed), func(api *rest.Config) (err error) {
+		compared, err = s.addons.Observe(ctx, api, away(observed))
 		return err
 	})
 	if err == nil {
@@ -80,9 +86,13 @@ func away(observed state.Cluster) []string {
 }
 
 func (t *task) applyAddon(ctx context.Context, a action.ApplyAddon) error {
-	return t.session.withAddons(ctx, t.via, t.away, func(c *addon.Cluster) error { return c.Apply(ctx, a.Name, a.Prunes, t.waiting) })
+	return t.session.withAnsweringAPI(ctx, t.via, func(api *rest.Config) error {
+		return t.session.addons.Apply(ctx, api, t.away, a.Name, a.Prunes, t.waiting)
+	})
 }
 
 func (t *task) awaitAddon(ctx context.Context, until action.AddonReady) error {
-	return t.session.withAddons(ctx, t.via, t.away, func(c *addon.Cluster) error { return c.Await(ctx, until.Name, t.waiting) })
+	return t.session.withAnsweringAPI(ctx, t.via, func(api *rest.Config) error {
+		return t.session.addons.Await(ctx, api, t.away, until.Name, t.waiting)
+	})
 }

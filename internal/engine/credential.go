@@ -13,13 +13,18 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
-// Credential is a certificate whose key was made on this workstation.
+// Credential is a certificate with its key.
 type Credential struct {
 	agentapi.Signed
 	Key []byte
 }
 
 func (s *Session) credential(ctx context.Context, signer netip.Addr, subject state.Subject, lifetime time.Duration) (Credential, error) {
+	return NewCredential(subject, lifetime, func(req agentapi.SignRequest) (agentapi.Signed, error) { return s.sign(ctx, signer, req) })
+}
+
+// NewCredential makes a key, and has it signed.
+func NewCredential(subject state.Subject, lifetime time.Duration, sign func(agentapi.SignRequest) (agentapi.Signed, error)) (Credential, error) {
 	key, err := pki.NewKey()
 	if err != nil {
 		return Credential{}, err
@@ -28,7 +33,7 @@ func (s *Session) credential(ctx context.Context, signer netip.Addr, subject sta
 	if err != nil {
 		return Credential{}, err
 	}
-	signed, err := s.sign(ctx, signer, agentapi.SignRequest{Subject: subject, Request: request, Lifetime: lifetime})
+	signed, err := sign(agentapi.SignRequest{Subject: subject, Request: request, Lifetime: lifetime})
 	return Credential{signed, key.PEM}, err
 }
 

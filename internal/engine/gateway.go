@@ -102,7 +102,7 @@ func (p *pool[C]) get(ctx context.Context, s *Session, svc service[C], addr neti
 	if err != nil {
 		return client, err
 	}
-	credential, err := s.credential(ctx, addr, svc.subject, sessionLifetime)
+	credential, err := s.gatewayCredential(ctx, addr, svc.subject)
 	if err != nil {
 		return client, err
 	}

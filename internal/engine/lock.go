@@ -21,30 +21,42 @@ var ErrLocked = errors.New("another run holds the lock")
 // keep their locks until their last writes are done.
 const lockGrace = 3 * time.Second
 
+// upkeepPatience is how long any run waits for the hosts' own upkeep. It covers a restart that fails and is reverted.
+const upkeepPatience = 3 * startTimeout
+
 // Lock takes the lock of every host that answers. The plan refuses to act unless
 // those include a majority of etcd's voters, so two runs always meet on one.
 func (s *Session) Lock(ctx context.Context, self state.Holder, timeout time.Duration, report func(string)) error {
 	s.holder = self
 	// Two runs that each got some hosts both let go, and must not retry in step.
 	interval := 100*time.Millisecond + rand.N(200*time.Millisecond)
-	var obstacle string
-	err := wait.For(ctx, interval, max(timeout, lockGrace), report, func(context.Context) (string, error) {
+	var met obstacle
+	began := time.Now()
+	err := wait.For(ctx, interval, max(timeout, upkeepPatience), report, func(context.Context) (string, error) {
 		// This does not use the wait's context, whose timeout would look like a dead host.
-		obstacle = s.tryLock(ctx, self)
-		return obstacle, nil
+		if met = s.tryLock(ctx, self); met.lasting && time.Since(began) > max(timeout, lockGrace) {
+			return "", wait.ErrTimeout
+		}
+		return met.holder, nil
 	})
 	if errors.Is(err, wait.ErrTimeout) {
-		return fmt.Errorf("%w: %s\n  Wait for it to finish, or pass --lock-timeout", ErrLocked, obstacle)
+		return fmt.Errorf("%w: %s\n  Wait for it to finish, or pass --lock-timeout", ErrLocked, met.holder)
 	}
 	return err
 }
 
+// obstacle is who holds a lock that a run wants. The zero value is nobody.
+type obstacle struct {
+	holder string
+	// lasting says that it is not only the hosts' own upkeep.
+	lasting bool
+}
+
 // tryLock takes all the locks, or none and says who is in the way.
-func (s *Session) tryLock(ctx context.Context, self state.Holder) string {
+func (s *Session) tryLock(ctx context.Context, self state.Holder) (met obstacle) {
 	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
 	defer cancel()
 	var mu sync.Mutex
-	var obstacle string
 	s.each(func(c *connection) {
 		if c.err != nil {
 			return
@@ -58,20 +70,21 @@ func (s *Session) tryLock(ctx context.Context, self state.Holder) string {
 		if other != nil && (other.Who != self.Who || !other.Since.Equal(self.Since)) {
 			mu.Lock()
 			defer mu.Unlock()
-			obstacle = max(obstacle, c.heldBy(*other)) // any will do, but always the same one
+			// Any will do, but always the same one.
+			met = obstacle{max(met.holder, c.heldBy(*other)), met.lasting || !other.Brief}
 		}
 	})
-	if obstacle != "" {
+	if met.holder != "" {
 		s.Unlock(ctx)
 	}
-	return obstacle
+	return met
 }
 
 // TryLock is Lock without waiting.
 func (s *Session) TryLock(ctx context.Context, self state.Holder) error {
 	s.holder = self
-	if obstacle := s.tryLock(ctx, self); obstacle != "" {
-		return fmt.Errorf("%w: %s", ErrLocked, obstacle)
+	if met := s.tryLock(ctx, self); met.holder != "" {
+		return fmt.Errorf("%w: %s", ErrLocked, met.holder)
 	}
 	return nil
 }

@@ -63,6 +63,9 @@ func (s *Session) observeHost(ctx context.Context, addr netip.Addr, paths *state
 		err = errors.New("the host gave no answer in " + observeTimeout.String())
 		client.Probe() // tells a dead connection, which can be made again, from a slow host
 	}
+	if facts != nil && s.resident != nil {
+		facts, err = s.resident.Vet(node.Name, facts)
+	}
 	if facts != nil {
 		s.reports.Complete(facts, known)
 		facts.Share(s.latest.Load())

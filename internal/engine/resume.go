@@ -43,7 +43,8 @@ func (w *world) CheckAlone(ctx context.Context, known state.Cluster) error {
 	changes, _ := state.SplitHistory(runs)
 	for _, other := range changes {
 		familiar := other.ID == w.Entry.ID || slices.ContainsFunc(w.history, func(old state.Run) bool { return old.ID == other.ID })
-		if !familiar && other.Time.After(w.session.holder.Since) {
+		// The upkeep changes nothing that this run could undo.
+		if !familiar && !other.ByUpkeep() && other.Time.After(w.session.holder.Since) {
 			return fmt.Errorf("%s ran %q while the connection was lost\n  Run the command again to see the new plan",
 				other.Who, other.Command)
 		}

@@ -31,6 +31,10 @@ func (emptyBlobs) Blob(_ context.Context, a release.Artifact, _ func([]string) (
 	return io.NopCloser(strings.NewReader("")), a.Blob, nil
 }
 
+func (emptyBlobs) Upkeep(string) (release.Artifact, io.Reader, error) {
+	return release.Artifact{}, strings.NewReader(""), nil
+}
+
 // secretInError is a secret of the cluster file that errDiskFull quotes.
 const secretInError = "disk is"
 

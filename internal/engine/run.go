@@ -25,6 +25,8 @@ type Blobs interface {
 	// Blob returns the bytes that travel, which may be packed otherwise than the artifact says.
 	// Unless has is nil, an image comes without the layers that it returns.
 	Blob(ctx context.Context, a release.Artifact, has func(layers []string) ([]string, error)) (io.ReadCloser, release.Blob, error)
+	// Upkeep returns slipway-upkeep for an architecture, which comes with Slipway and in no bundle.
+	Upkeep(arch string) (release.Artifact, io.Reader, error)
 }
 
 // Job is an approved plan to carry out.

@@ -18,7 +18,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/slipway-k8s/slipway/internal/client/addon"
 	"github.com/slipway-k8s/slipway/internal/client/vault"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -54,7 +53,9 @@ type Session struct {
 	identities sync.Map
 	vault      func() (*vault.Client, error)
 	// addons are nil unless they are watched.
-	addons []addon.Addon
+	addons Addons
+	// resident is nil on a workstation.
+	resident Resident
 	// holder is who took the locks.
 	holder state.Holder
 	// focus, unless nil, has the only hosts that are observed and locked.

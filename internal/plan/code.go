@@ -60,6 +60,8 @@ const (
 	CodeNeedsNetwork        Code = "needs-network"
 	CodeCertificateExpiring Code = "certificate-expiring"
 	CodeCertificateStale    Code = "certificate-stale"
+	CodeSnapshotOverdue     Code = "snapshot-overdue"
+	CodeNoUpkeep            Code = "no-upkeep"
 	CodeKeysRevived         Code = "keys-revived"
 	CodeIssuerUnreachable   Code = "issuer-unreachable"
 )
@@ -182,6 +184,8 @@ var Codes = []CodeInfo{
 	{CodeNeedsNetwork, "The pod network or the Service proxy is yours to install.", "Install it, for example as an add-on"},
 	{CodeCertificateExpiring, "A certificate or CA has expired, or soon will.", ""},
 	{CodeCertificateStale, "A server presents an older certificate than its file has.", "slipway restart makes it read the file"},
+	{CodeSnapshotOverdue, "A control-plane host has no recent snapshot of etcd.", "slipway logs NODE upkeep shows why"},
+	{CodeNoUpkeep, "The hosts cannot renew some certificates by themselves.", ""},
 	{CodeKeysRevived, "A restore brings back keys that had been retired.", ""},
 	{CodeIssuerUnreachable, "An API server cannot reach an OpenID Connect issuer.",
 		"Check the issuer, and the way to it. slipway logs NODE apiserver shows the error"},

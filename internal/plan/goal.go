@@ -86,6 +86,8 @@ type Policy struct {
 	// Unattended says that nobody is at hand. The run keeps to the maintenance windows, waits for nothing without a limit,
 	// and leaves to a person what needs consent.
 	Unattended bool
+	// Signer, unless it is the zero value, is the only host whose CA keys can be used.
+	Signer netip.Addr
 	// NeedsCluster says that the run cannot be the one that sets the cluster up.
 	NeedsCluster bool
 	// SkipsUserGate says that rollout.gate is not asked.

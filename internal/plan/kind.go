@@ -24,6 +24,7 @@ const (
 	KindSnapshot     Kind = "snapshot"
 	KindNode         Kind = "node"
 	KindCordon       Kind = "cordon"
+	KindAlert        Kind = "alert"
 	KindHost         Kind = "host"
 )
 

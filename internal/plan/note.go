@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 )
@@ -46,3 +47,6 @@ func SkippedHosts(notes []Note) error {
 	err := fmt.Errorf("some hosts could not be updated: %s\n  %s", BaseNames(names), strings.Join(messages, "\n  "))
 	return CodedError{skipped[0].Code, skipped[0].Node, skipped[0].Remedy, err}
 }
+
+// ExpiryWarning is how long before its end a certificate needs attention.
+const ExpiryWarning = 30 * 24 * time.Hour

@@ -107,6 +107,9 @@ func testNoSpace(r *rig.Rig) {
 	quota, err := strconv.Atoi(strings.Join(r.Host("cp1").Process("etcd").Flag("quota-backend-bytes"), ""))
 	r.NoError(err)
 	kube.Run("create", "configmap", "ballast")
+	// The hosts would clear the alarm by themselves.
+	signalUpkeep(r, "STOP")
+	defer signalUpkeep(r, "CONT")
 
 	// Old revisions fill it. If the API server compacts them meanwhile, it takes another round.
 	r.Eventually("etcd to run out of space", func() error {

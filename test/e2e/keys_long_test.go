@@ -40,7 +40,7 @@ func awaitTime(r *rig.Rig, what string, when time.Time) {
 	}
 }
 
-// TestLongExpiry lets short-lived certificates come due, and then run out.
+// TestLongExpiry lets short-lived certificates come due, and then run out, on hosts that do not renew them.
 func TestLongExpiry(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 3, Workers: 1})
 	const lifetime = 3 * time.Minute
@@ -48,9 +48,13 @@ func TestLongExpiry(t *testing.T) {
 		r.Apply().OK()
 		r.Slipway("status").Exits(rig.Done)
 		r.Kube().Run("create", "secret", "generic", "kept", "--from-literal=key=value")
-		r.Edit(func(f *rig.File) { f.PKI.LeafLifetime = lifetime.String() })
+		r.Edit(func(f *rig.File) { f.PKI.LeafLifetime, f.Upkeep.Enabled = lifetime.String(), new(false) })
 		r.Apply().OK()
-		r.Slipway("status").Exits(rig.Attention, "expires on")
+		r.Slipway("status").Exits(rig.Attention, "expires on", "upkeep is turned off")
+		for _, h := range r.Hosts() {
+			h.AwaitGone("slipway-node listen")
+			h.AwaitGone("slipway-upkeep")
+		}
 	})
 	r.Stage("what reloads is renewed without a restart", func(r *rig.Rig) {
 		cp, ends := r.Host("cp1"), func() (served []string) {
@@ -124,7 +128,8 @@ func TestLongVault(t *testing.T) {
 		}
 		r.Kube().Serve("pod", worker)
 		r.Contains("exec", r.Kube().Run("exec", "pod", "--", "/workload", "cat", "/etc/hostname"), "pod")
-		r.Slipway("status").Exits(rig.Done)
+		r.Slipway("status").Exits(rig.Done, "cannot renew the certificates of the CAs in Vault", "Keep slipway serve running")
+		awaitSnapshots(r, cp, 1)
 		r.Slipway("backup", "--to=vault.age", "--recipient", ageKeyPair(r, "key.txt")).OK()
 	})
 	r.Stage("apply renews the kubelets' certificates", func(r *rig.Rig) {

@@ -44,6 +44,8 @@ func TestHA(t *testing.T) {
 	r.Case("a Secret stays secret", testSecretAtRest)
 	r.Case("delegated authentication", testDelegation)
 	r.Case("workers hold no CA key", testWorkerKeys)
+	r.Case("hosts keep snapshots", testUnaskedSnapshots)
+	r.Case("listeners admit only the control plane", testListenerAdmits)
 	r.Case("kubeconfig", testKubeconfig)
 	r.Case("a key from the agent", testAgent)
 	r.Case("settings reach the processes", testSettings)

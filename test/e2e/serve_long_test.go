@@ -185,7 +185,7 @@ func TestLongServeUnit(t *testing.T) {
 	r.NoError(err)
 	r.Stage("install", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) {
-			f.PKI.LeafLifetime, f.Components.Etcd.Args = "4m", map[string]rig.Arg{"quota-backend-bytes": {"67108864"}}
+			f.PKI.LeafLifetime, f.Upkeep.Enabled = "4m", new(false) // so that only serve renews
 			f.Components.Kubelet.Env = map[string]rig.Value{"TOKEN": {Env: "TOKEN"}}
 			f.Backup = rig.Backup{To: "backups", Recipients: []string{key.Recipient().String()}, Keep: 1, Every: "2m"}
 		})
@@ -230,16 +230,6 @@ func TestLongServeUnit(t *testing.T) {
 			return nil
 		})
 	}
-	r.Case("it defragments", func(r *rig.Rig) {
-		cp1 := r.Host("cp1")
-		for i := range 12 {
-			cp1.FeedEtcdctl(strings.NewReader(strings.Repeat("x", 1<<20)), "put", fmt.Sprint("/filler/", i)).OK()
-		}
-		deleted := rig.Decode[struct{ Header struct{ Revision int } }](r, cp1.Etcdctl("del", "--prefix", "/filler/", "--write-out=json").OK())
-		cp1.Etcdctl("compact", "--physical", fmt.Sprint(deleted.Header.Revision)).OK()
-		awaitRuns(r, "serve (etcd defrag)", 1)
-		cp1.Run("find", "/var/lib/etcd/member/snap/db", "-size", "+8M", "-exec", "false", "{}", "+")
-	})
 	r.Case("it takes backups on schedule", func(r *rig.Rig) {
 		awaitRuns(r, "backup", 2)
 		cp1 := r.Host("cp1")

@@ -36,7 +36,7 @@ func (r *run) act(t *task, act action.Action) error {
 	case action.Enrol:
 		return r.enrol(m, a)
 	case action.Issue:
-		return r.certify(m, m.disk.Credentials, a.Certificates, a.Signer, a.Lifetime)
+		return r.issue(m, a)
 	case action.Demote:
 		m.demote(a.Identity)
 	case action.SetIdentity:
@@ -61,6 +61,8 @@ func (r *run) act(t *task, act action.Action) error {
 	case action.PutBinary:
 		m.disk.Binaries[a.Path] = a.Artifact.Size
 	case action.KeepAgent:
+		m.disk.Binaries[a.Path] = 1 << 20
+	case action.PutUpkeep:
 		m.disk.Binaries[a.Path] = 1 << 20
 	case action.PutImage:
 		return m.putImage(a.Artifact)
@@ -128,6 +130,8 @@ func (r *run) act(t *task, act action.Action) error {
 		return r.api.applyAll(a.Objects)
 	case action.SetNodeMetadata:
 		return r.api.setMetadata(a)
+	case action.Alert:
+		r.api.alert(a)
 	case action.DrainNode:
 		return r.drain(a.Node)
 	case action.Uncordon:

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/op/restart"
 	"github.com/slipway-k8s/slipway/internal/plan/op/rotate"
+	"github.com/slipway-k8s/slipway/internal/plan/op/upkeep"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
@@ -46,6 +47,8 @@ type command struct {
 	source   *backup
 	// recorded is nil unless the command is serve, which has its nodes from the hosts' record and not from the file.
 	recorded map[*machine]clusterfile.Node
+	// home is nil unless the command is a host's own upkeep, which has its nodes from the record too.
+	home *upkeep.Home
 }
 
 // errand is a command other than an apply, a restart, a rotation or a removal.

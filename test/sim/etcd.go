@@ -212,7 +212,11 @@ func (w *world) takeSnapshot(m *machine, name string) error {
 	if !w.healthy(m, component.Etcd) {
 		return errors.New("etcd does not serve")
 	}
-	m.disk.Snapshots[name] = w.now
+	if state.IsScheduled(name) {
+		m.disk.Scheduled = append(slices.Clip(m.disk.Scheduled), state.ScheduledSnapshot{Snapshot: state.Snapshot{Name: name}, Taken: w.now, Size: usualData})
+	} else {
+		m.disk.Snapshots[name] = w.now
+	}
 	return nil
 }
 

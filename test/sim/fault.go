@@ -74,6 +74,9 @@ func (w *world) reinstall(m *machine) {
 
 func (w *world) stopUnit(m *machine) {
 	name := pick(w, units...)
+	if w.oneIn(6) {
+		name = pick(w, component.Listener, component.Upkeep)
+	}
 	w.tell("! %s on %s is stopped", name, m)
 	m.stop(name)
 }

@@ -131,6 +131,25 @@ func (r *run) enrol(m *machine, a action.Enrol) error {
 	return nil
 }
 
+// issue lets a process use a certificate that is renewed in place at once, beside the one that its connections have.
+func (r *run) issue(m *machine, a action.Issue) error {
+	old := maps.Clone(m.disk.Credentials)
+	if err := r.certify(m, m.disk.Credentials, a.Certificates, a.Signer, a.Lifetime); err != nil || !a.InPlace {
+		return err
+	}
+	for _, cert := range a.Certificates {
+		renewed := m.disk.Credentials[cert.Path]
+		if cert.Form == state.Pair {
+			renewed.Serial = old[cert.Path].Serial // It keeps its key.
+		}
+		m.disk.Credentials[cert.Path] = renewed
+		if p := m.processes[holderOf(cert.Path)]; p != nil && r.rotates {
+			p.leaves = append(slices.Clip(p.leaves), renewed)
+		}
+	}
+	return nil
+}
+
 func (r *run) certify(m *machine, into map[string]state.Credential, wanted []state.Certificate, signer netip.Addr, lifetime time.Duration) error {
 	from := r.at(signer)
 	for _, cert := range wanted {
@@ -168,4 +187,5 @@ func (m *machine) demote(identity state.Identity) {
 	maps.DeleteFunc(disk.Credentials, func(path string, _ state.Credential) bool { return strings.HasPrefix(path, layout.Kubernetes+"/") })
 	disk.Identity, disk.Applied, disk.Membership, disk.Upgrade, disk.Queue = &identity, nil, nil, nil, nil
 	clear(disk.Snapshots)
+	disk.Scheduled = nil
 }

@@ -122,6 +122,7 @@ func (m *machine) letGo(a action.LetGo) error {
 	m.removeFiles(a.Paths)
 	disk.Identity, disk.Applied, disk.Membership, disk.Upgrade, disk.Queue, m.released = nil, nil, nil, nil, nil, true
 	clear(disk.Snapshots)
+	disk.Scheduled = nil
 	m.forgetInventory(func(path string) bool {
 		ofUnit := strings.HasPrefix(path, layout.Units+"/") && strings.HasSuffix(path, ".service")
 		return m.isFoundByPath(path) || ofUnit || m.files[path].Link != "" || path == podNetworkConfig || path == layout.ContainerdConfig

@@ -110,8 +110,8 @@ type process struct {
 	// definition and config are the files as its latest run read them.
 	definition, config *content
 	// token is the API server's secret file, likewise.
-	token   *content
-	expires time.Time
+	token          *content
+	began, expires time.Time
 	// keys and leaves are the key set and its own certificates, as its latest run read them.
 	keys   map[string]string
 	leaves []state.Credential
@@ -134,8 +134,8 @@ var (
 	units     = []string{component.Containerd, component.Balancer, component.Kubelet, component.PodNetwork}
 	pods      = []string{component.Etcd, component.APIServer, component.ControllerManager, component.Scheduler}
 	processes = slices.Concat(units, pods)
-	// allUnits and supervised add the service that the file may have.
-	allUnits   = append(slices.Clone(units), ownService)
+	// allUnits and supervised add the services that the file may have.
+	allUnits   = append(slices.Clone(units), ownService, component.Listener, component.Upkeep)
 	supervised = slices.Concat(allUnits, pods)
 
 	definitions = definitionPaths()
@@ -168,6 +168,7 @@ func (m *machine) runs(name string) bool { p := m.processes[name]; return p != n
 
 func (m *machine) wipe() {
 	m.disk, m.files, m.processes = state.NewHost(time.Time{}, state.System{}), map[string]*content{}, map[string]*process{}
+	m.disk.Disks[layout.Records] = state.Disk{Size: 100 << 30, Free: 80 << 30}
 	m.data, m.transaction, m.staged, m.lostInventory, m.released = nil, nil, nil, false, false
 }
 
@@ -252,7 +253,7 @@ func (w *world) start(m *machine, p *process, definition *content) {
 	w.checkSkew(m, p)
 	w.loadKeys(m, p)
 	p.running, p.definition, p.expires = true, definition, m.disk.Credentials[certificates[name]].NotAfter
-	p.token, p.direct = m.files[tokenPath], m.goesDirect(name)
+	p.token, p.direct, p.began = m.files[tokenPath], m.goesDirect(name), w.now
 }
 
 // inspect is a process as the agent reports it.
@@ -267,8 +268,8 @@ func (w *world) inspect(m *machine, name string) state.Process {
 		return found
 	}
 	found.Running, found.Healthy, found.Outdated = true, w.healthy(m, name), p.outdated
-	if p.wedged {
-		found.Age = time.Hour
+	if found.Age = w.now.Sub(p.began); p.wedged {
+		found.Age += time.Hour
 	}
 	found.Fingerprint, found.Report = p.definition.fingerprint, p.routes
 	if config := m.files[balancerConfig]; name == component.Balancer && config != nil {

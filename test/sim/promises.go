@@ -68,6 +68,9 @@ func (r *run) checkStep(t *task) {
 	if r.recorded != nil {
 		r.checkUnattended(t)
 	}
+	if r.home != nil {
+		r.checkUpkeep(t)
+	}
 	if step.Disruptive() && !obsolete && r.turn == nil {
 		t.repairsMember = t.host.data != nil && (!r.healthy(t.host, component.Etcd) || t.licence.faults != r.faults)
 		r.checkBatch(t)

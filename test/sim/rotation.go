@@ -159,13 +159,18 @@ func (r *run) rewriteSecrets(a action.RewriteSecrets) error {
 	return nil
 }
 
+func (w *world) someRotation() *rotate.Request {
+	request := &rotate.Request{Kind: pick(w, state.RotateCerts, state.RotateCA, state.RotateCA, state.RotateAccountKey, state.RotateEncryptionKey), Pods: pick(w, "", rotate.KeepPods, rotate.RestartPods)}
+	if request.Kind == state.RotateCA {
+		request.CAs = pick(w, state.CAs(), state.CAs(), state.CAs()[:1], state.CAs()[1:2], state.CAs()[2:])
+	}
+	return request
+}
+
 // rotateKeys is a rotate command, and may turn encryption on or off instead.
 func (w *world) rotateKeys() {
 	c := w.newCommand()
-	c.rotate = &rotate.Request{Kind: pick(w, state.RotateCerts, state.RotateCA, state.RotateCA, state.RotateAccountKey, state.RotateEncryptionKey), Pods: pick(w, "", rotate.KeepPods, rotate.RestartPods)}
-	if c.rotate.Kind == state.RotateCA {
-		c.rotate.CAs = pick(w, state.CAs(), state.CAs(), state.CAs()[:1], state.CAs()[1:2], state.CAs()[2:])
-	}
+	c.rotate = w.someRotation()
 	if w.oneIn(6) {
 		w.file.plaintext, c.rotate = !w.file.plaintext, nil
 	}

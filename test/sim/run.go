@@ -69,7 +69,7 @@ var errKilled = errors.New("killed")
 
 func (r *run) connect(m *machine) {
 	if !slices.Contains(r.contacted, m) {
-		r.contacted, r.connected[m] = append(r.contacted, m), m.reachable()
+		r.contacted, r.connected[m] = append(r.contacted, m), r.canLogIn(m)
 	}
 }
 
@@ -84,7 +84,7 @@ func (r *run) observeHosts(machines ...*machine) map[netip.Addr]state.Fact[state
 			addr = target.IP()
 		}
 		if r.connected[m] {
-			hosts[addr] = state.Observed(r.facts(m), nil)
+			hosts[addr] = state.Observed(r.believed(m))
 		} else if slices.Contains(r.contacted, m) {
 			hosts[addr] = state.Observed[state.Host](nil, errNoConnection)
 		}
@@ -184,7 +184,7 @@ func (r *run) Connected(addr netip.Addr) bool { return r.connected[r.at(addr)] }
 
 func (r *run) Reconnect(context.Context, state.Cluster) (lost []error, _ error) {
 	for _, m := range r.cut {
-		if r.connected[m] = m.reachable(); r.connected[m] {
+		if r.connected[m] = r.canLogIn(m); r.connected[m] {
 			r.tell("  connected to %s again", m)
 		} else {
 			lost = append(lost, fmt.Errorf("%s: %w", m, errNoConnection))

@@ -1,10 +1,8 @@
 package sim
 
 import (
-	"cmp"
 	"errors"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
@@ -14,7 +12,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
-	"github.com/slipway-k8s/slipway/internal/plan/op/defrag"
 	"github.com/slipway-k8s/slipway/internal/plan/op/reboot"
 )
 
@@ -53,7 +50,7 @@ func (w *world) serveStory() {
 func (w *world) leaveAlone() {
 	calm := w.calm()
 	for range 1 + w.rand.IntN(2) {
-		w.strike(pick(w, w.stopUnit, w.wedge, w.handEdit, w.powerCycle, w.fragment), pick(w, w.machines...))
+		w.strike(pick(w, w.stopUnit, w.wedge, w.handEdit, w.powerCycle), pick(w, w.machines...))
 	}
 	if w.oneIn(2) {
 		w.tell("! 300 days pass")
@@ -102,7 +99,7 @@ func (w *world) serve(c *command, rounds int) {
 	}
 	c.errand = &errand{work: func(r *run) error {
 		for ; rounds > 0; rounds-- {
-			for _, duty := range []func() error{r.repairDuty, r.queueDuty, r.defragDuty} {
+			for _, duty := range []func() error{r.repairDuty, r.queueDuty} {
 				if r.redial(); !r.followsRecord() {
 					return errors.New("the applied spec has just changed, or cannot be read")
 				}
@@ -150,22 +147,6 @@ func (r *run) queueDuty() error {
 		return nil
 	}
 	_, _, err := r.takeTurn(worker, r.state)
-	return err
-}
-
-func (r *run) defragDuty() error {
-	needed, urgent := defrag.Needed(r.state.Etcd.Get())
-	resting := slices.ContainsFunc(r.goal.Cluster.Nodes, func(n clusterfile.Node) bool { return n.Role == clusterfile.ControlPlane && n.InMaintenance() })
-	if !urgent && (!needed || resting || slices.ContainsFunc(r.state.Queue(clusterName).Entries, state.QueueEntry.UnderWay)) {
-		return nil
-	}
-	r.planner, r.reads = r.newPlanner(plan.Goal{Cluster: r.goal.Cluster}, catalog.ForDefrag(r.options.Allow)), plan.HostsAndEtcd
-	defer func() { r.reads = plan.Everything }()
-	predicted, err := r.planner.Predict(r.state)
-	if err := cmp.Or(err, plan.Refused(predicted.Refusals)); err != nil {
-		return err
-	}
-	_, err = r.finish(plan.Approve(predicted.Steps))
 	return err
 }
 

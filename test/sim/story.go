@@ -29,6 +29,8 @@ type theme struct {
 	prepare func(*file)
 	// plain says that its stories change neither versions nor keys.
 	plain bool
+	// meetsAll says that a third of them do each.
+	meetsAll bool
 }
 
 // themes are dealt to seeds in turn. Their number is prime, so that each also meets the seeds that rotate keys.
@@ -43,6 +45,8 @@ var themes = [23]theme{
 	15: {name: "records", tell: (*world).recordStory},
 	17: {name: "queue", tell: (*world).queueStory},
 	19: {name: "workloads", tell: (*world).workloadStory},
+	20: {name: "upkeep", tell: (*world).upkeepStory, prepare: withUpkeepOutage, meetsAll: true},
+	22: {name: "upkeep", tell: (*world).upkeepStory, prepare: withUpkeepOutage, meetsAll: true},
 }
 
 func themeOf(seed uint64) theme {
@@ -72,6 +76,9 @@ func Play(seed uint64, renderings *Renderings) (story Story, err error) {
 	}()
 	theme := themeOf(seed)
 	w.upgrades, w.rotates = w.oneIn(upgradeOdds) && !theme.plain, seed%rotationOdds == 0 && !theme.plain
+	if theme.meetsAll {
+		w.upgrades, w.rotates = w.oneIn(3), w.oneIn(3)
+	}
 	w.install(theme)
 	theme.tell(w)
 	w.converge()

@@ -74,6 +74,8 @@ func (r *run) nodeLacks(m *machine) string {
 		return "its kubelet runs with another CPU manager policy"
 	case m.path != pathWorks:
 		return "its pods do not reach Services"
+	case r.upkeepLacks(m) != "":
+		return r.upkeepLacks(m)
 	case r.serviceLacks(m) != "":
 		return r.serviceLacks(m)
 	case r.options.Selector != nil:

@@ -112,6 +112,7 @@ func (m *machine) prune(unused action.Prune) {
 	maps.DeleteFunc(m.disk.Binaries, func(path string, _ int64) bool { return slices.Contains(unused.Binaries, path) })
 	maps.DeleteFunc(m.disk.Images, func(ref, _ string) bool { return slices.Contains(unused.Images, ref) })
 	maps.DeleteFunc(m.disk.Imported, func(ref string, _ bool) bool { return slices.Contains(unused.Images, ref) })
+	m.disk.Scheduled = slices.DeleteFunc(slices.Clone(m.disk.Scheduled), func(s state.ScheduledSnapshot) bool { return slices.Contains(unused.Snapshots, s.Name) })
 	maps.DeleteFunc(m.disk.Snapshots, func(name string, _ time.Time) bool { return slices.Contains(unused.Snapshots, name) })
 }
 
@@ -119,6 +120,9 @@ func (m *machine) prune(unused action.Prune) {
 func (m *machine) hasProgram(name string) bool {
 	if name == ownService {
 		return m.hasServiceImage()
+	}
+	if name == component.Upkeep {
+		return m.disk.Binaries[m.files[definitions[name]].after("ExecStart=")] > 0
 	}
 	if link := m.files[layout.Bin+"/"+name]; link != nil {
 		return m.disk.Binaries[link.Link] > 0

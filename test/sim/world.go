@@ -148,7 +148,7 @@ func (w *world) healthy(m *machine, name string) bool {
 	case name == component.Etcd:
 		return w.memberServes(m)
 	case name == component.APIServer:
-		return w.certified(m, name) && w.healthy(m, component.Etcd)
+		return w.certified(m, name) && w.now.Sub(p.began) < loopbackLifetime && w.healthy(m, component.Etcd)
 	}
 	return true
 }

@@ -1,8 +1,11 @@
 package artifacts
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,7 +30,9 @@ func (i *Installer) Prune(ctx context.Context, req agentapi.PruneRequest) error 
 		_ = os.Remove(filepath.Dir(path)) // it stays while it holds another file
 	}
 	for _, name := range req.Snapshots {
-		if err := os.RemoveAll(filepath.Join(layout.Snapshots, filepath.Base(name))); err != nil {
+		// It loses its name first, so that a removal which is cut short leaves nothing that the next snapshot does not clear.
+		err := errors.Join(os.RemoveAll(layout.PartialSnapshot), os.Rename(filepath.Join(layout.Snapshots, filepath.Base(name)), layout.PartialSnapshot))
+		if err := cmp.Or(os.RemoveAll(layout.PartialSnapshot), err); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

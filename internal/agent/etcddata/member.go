@@ -67,7 +67,8 @@ func (m *Manager) checkEtcdStopped(ctx context.Context) error {
 
 // Observe fills in which of etcd's data the host has: the member's own, older copies and snapshots.
 func Observe(facts *state.Host) {
-	facts.EtcdData, facts.Snapshots = inventory.HasEtcdData(), storedSnapshots()
+	facts.EtcdData = inventory.HasEtcdData()
+	facts.Snapshots, facts.Scheduled = storedSnapshots()
 	facts.Staged, facts.BeforeRestore = stagedSource(), hostfs.Glob(filepath.Join(layout.EtcdData, inventory.AsidePrefix+"*"))
 	if hostfs.Exists(formerData) {
 		facts.FormerMember = formerData

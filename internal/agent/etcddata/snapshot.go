@@ -54,7 +54,7 @@ func (m *Manager) TakeSnapshot(ctx context.Context, s state.Snapshot) error {
 	if err != nil {
 		return err
 	}
-	aside, final := layout.Snapshots+"/.partial", filepath.Join(layout.Snapshots, filepath.Base(s.Name))
+	aside, final := layout.PartialSnapshot, filepath.Join(layout.Snapshots, filepath.Base(s.Name))
 	if err := os.RemoveAll(aside); err != nil {
 		return err
 	}
@@ -138,16 +138,23 @@ func streamEtcd(ctx context.Context, w io.Writer) error {
 	return client.Snapshot(ctx, w)
 }
 
-// storedSnapshots returns when each snapshot was taken. It skips a folder whose record cannot be read, so that
-// folder is neither relied on nor pruned.
-func storedSnapshots() map[string]time.Time {
-	taken := map[string]time.Time{}
+// storedSnapshots returns when each of the upgrades' snapshots was taken, and the scheduled ones. It skips a folder
+// whose record cannot be read, so that folder is neither relied on nor pruned.
+func storedSnapshots() (ofUpgrades map[string]time.Time, scheduled []state.ScheduledSnapshot) {
+	ofUpgrades = map[string]time.Time{}
 	for _, folder := range hostfs.Glob(layout.Snapshots + "/[^.]*") {
-		if info, _ := hostfs.ReadRecord[agentapi.StoredSnapshot](folder, snapshotRecord); info != nil {
-			taken[filepath.Base(folder)] = info.Taken
+		info, _ := hostfs.ReadRecord[agentapi.StoredSnapshot](folder, snapshotRecord)
+		data, err := os.Stat(filepath.Join(folder, snapshotData))
+		switch name := filepath.Base(folder); {
+		case info == nil:
+		case !state.IsScheduled(name):
+			ofUpgrades[name] = info.Taken
+		case err == nil:
+			snapshot := state.Snapshot{Name: name, Kubernetes: info.Kubernetes}
+			scheduled = append(scheduled, state.ScheduledSnapshot{Snapshot: snapshot, Taken: info.Taken, Size: data.Size()})
 		}
 	}
-	return taken
+	return ofUpgrades, scheduled
 }
 
 // captureFile loses its name before it gets any content, so its space comes back

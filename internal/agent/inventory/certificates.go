@@ -61,15 +61,23 @@ func (k *Keyring) NewKeys(_ context.Context, req agentapi.NewKeysRequest) ([][]b
 
 // keyFor returns a new key, except for a pair that is renewed in place. Its two files cannot be replaced at once,
 // so it keeps its key and a reader never finds a mismatch.
-func keyFor(cert state.Certificate, inPlace bool) (pki.Key, error) {
+func keyFor(cert state.Certificate, inPlace bool) (pendingKey, error) {
 	if cert.Form == state.Pair && inPlace {
 		certPEM, _ := os.ReadFile(cert.Path)
 		keyPEM, _ := os.ReadFile(KeyPath(cert.Path))
 		if key, err := pki.KeyOf(certPEM, keyPEM); err == nil {
-			return key, nil
+			return pendingKey{key, true}, nil
 		}
 	}
-	return pki.NewKey()
+	key, err := pki.NewKey()
+	return pendingKey{Key: key}, err
+}
+
+// pendingKey waits for its certificate.
+type pendingKey struct {
+	pki.Key
+	// kept says that the old certificate has it too.
+	kept bool
 }
 
 // KeyPath returns where the key of a certificate's pair is.
@@ -94,7 +102,7 @@ func (k *Keyring) WithKeys(issued []agentapi.Issued) ([]ManagedFile, error) {
 	var files []ManagedFile
 	for _, item := range issued {
 		stored, _ := k.pending.LoadAndDelete(item.Certificate.Path)
-		key, ok := stored.(pki.Key)
+		key, ok := stored.(pendingKey)
 		if !ok {
 			return nil, fmt.Errorf("no key was made for %s", item.Certificate.Path)
 		}
@@ -102,8 +110,12 @@ func (k *Keyring) WithKeys(issued []agentapi.Issued) ([]ManagedFile, error) {
 		if err != nil {
 			return nil, err
 		}
-		if inv.Identity != nil {
-			parts[len(parts)-1].Entry.Serial = inv.Identity.Serial
+		switch main := &parts[len(parts)-1]; {
+		case key.kept: // a rotation has yet to replace the key, if it had to before
+			old, _ := ReadCredential(main.Path, inv.Entries[main.Path])
+			main.Entry.Serial = old.Serial
+		case inv.Identity != nil:
+			main.Entry.Serial = inv.Identity.Serial
 		}
 		files = append(files, parts...)
 	}

@@ -74,6 +74,7 @@ func clusterTraffic(family nft.Family, pods netip.Prefix, onControlPlane bool) m
 	from, to := family.Source(), family.Destination()
 	fromPod, toPod, fromNode, toNode := from.Within(pods), to.Within(pods), from.In(nodesSet), to.In(nodesSet)
 	api, kubelet := nft.TCP.Port(layout.APIServerPort), nft.TCP.Port(layout.KubeletPort)
+	listener := nft.TCP.Port(layout.ListenerPort)
 	traffic := map[nft.Hook][]nft.Rule{
 		nft.Forward: {
 			{nft.From(bridgeName)},
@@ -90,6 +91,7 @@ func clusterTraffic(family nft.Family, pods netip.Prefix, onControlPlane bool) m
 			{fromNode, tunnelled},
 			{fromNode, kubelet},
 			{fromPod, kubelet},
+			{from.In(controlPlaneSet), listener},
 			{fromPod, toPod, nft.UDP.Port(layout.ProbePort)},
 			// A Service whose endpoint is in this host's network.
 			{nft.From(bridgeName), nft.Translated},
@@ -100,7 +102,7 @@ func clusterTraffic(family nft.Family, pods netip.Prefix, onControlPlane bool) m
 		etcd := nft.TCP.Port(layout.EtcdPeerPort)
 		traffic[nft.Input] = append(traffic[nft.Input],
 			nft.Rule{fromNode, api}, nft.Rule{fromPod, api}, nft.Rule{from.In(controlPlaneSet), etcd})
-		traffic[nft.Output] = append(traffic[nft.Output], nft.Rule{to.In(controlPlaneSet), etcd})
+		traffic[nft.Output] = append(traffic[nft.Output], nft.Rule{to.In(controlPlaneSet), etcd}, nft.Rule{toNode, listener})
 	}
 	return traffic
 }

@@ -163,6 +163,7 @@ func describeNode(n *corev1.Node) state.Node {
 		BootID:   n.Status.NodeInfo.BootID,
 		Problem:  "it has reported no status",
 		Metadata: metadataOf(n),
+		Alerts:   alertsOf(n),
 	}
 	node.CordonedBySlipway = metav1.HasAnnotation(n.ObjectMeta, cordonAnnotation)
 	node.Cordoned = n.Spec.Unschedulable

@@ -10,10 +10,10 @@ import (
 	"io"
 	"os"
 	"path"
-	"path/filepath"
 	"runtime"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/program"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 )
 
@@ -189,24 +189,4 @@ func skipPreamble(r io.Reader) error {
 	return nil
 }
 
-// findNodeAgent looks beside this program.
-func findNodeAgent(arch string) (string, error) {
-	self, err := os.Executable()
-	if err == nil {
-		self, err = filepath.EvalSymlinks(self)
-	}
-	if err != nil {
-		return "", err
-	}
-	names := []string{"slipway-node-linux-" + arch}
-	if runtime.GOOS == "linux" && runtime.GOARCH == arch {
-		names = append(names, "slipway-node")
-	}
-	for _, name := range names {
-		beside := filepath.Join(filepath.Dir(self), name)
-		if _, err := os.Stat(beside); err == nil {
-			return beside, nil
-		}
-	}
-	return "", fmt.Errorf("there is no %s beside %s: build it from ./cmd/slipway-node for linux/%s", names[len(names)-1], self, arch)
-}
+func findNodeAgent(arch string) (string, error) { return program.Find("slipway-node", arch) }

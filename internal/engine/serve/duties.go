@@ -10,13 +10,9 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/plan/catalog"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
-	"github.com/slipway-k8s/slipway/internal/plan/op/defrag"
-	"github.com/slipway-k8s/slipway/internal/plan/planner"
 )
 
 // repairDuty names the repair of drift on the page and in the metrics, whose label must not change.
@@ -115,44 +111,6 @@ func (k *Keeper) backUp(ctx context.Context, history []state.Run, historyErr err
 				k.archived = job.Entry.Time
 			}
 			return err
-		})
-	})
-}
-
-func (k *Keeper) defragment(ctx context.Context, observed state.Cluster) {
-	c := k.link.Cluster
-	due := func(observed state.Cluster) bool {
-		needed, urgent := defrag.Needed(observed.Etcd.Get())
-		resting := slices.ContainsFunc(c.Nodes, func(n clusterfile.Node) bool {
-			return n.Role == clusterfile.ControlPlane && n.InMaintenance()
-		})
-		if urgent {
-			return true
-		}
-		wanted := needed && !resting && c.InWindow(time.Now())
-		return wanted && !slices.ContainsFunc(observed.Queue(c.Name).Entries, state.QueueEntry.UnderWay)
-	}
-	if !due(observed) {
-		k.excuse("defrag")
-		return
-	}
-	k.attempt(ctx, "defrag", "", func() error {
-		planner := planner.New(plan.Goal{Cluster: c}, catalog.ForDefrag(k.allow()))
-		predict := func(observed state.Cluster) ([]plan.Step, error) {
-			d, err := planner.Predict(observed)
-			return d.Steps, cmp.Or(err, plan.Refused(d.Refusals))
-		}
-		if _, err := predict(observed); err != nil {
-			return err
-		}
-		return k.locked(ctx, func(observed state.Cluster) error {
-			steps, err := predict(observed)
-			if err != nil || !due(observed) {
-				return err
-			}
-			job := engine.Job{Planner: planner, Approval: plan.Approve(steps), Events: k.emit, Entry: k.entry("serve (etcd defrag)")}
-			last, err := k.link.Session.Run(ctx, observed, job)
-			return cmp.Or(err, plan.SkippedHosts(last.Notes))
 		})
 	})
 }

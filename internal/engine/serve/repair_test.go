@@ -142,25 +142,3 @@ func TestOnlyARepairIsMadeOutsideTheWindow(t *testing.T) {
 		c.wantDrifted("w1", component.Kubelet, false)
 	})
 }
-
-func TestEtcdIsDefragmentedOnlyInTheWindow(t *testing.T) {
-	inCluster(t, window, func(c *cluster) {
-		c.Fragment("cp2")
-		c.serve(interval)
-		c.wantOnlyReads(c.pass(windowOpens - time.Second))
-		c.pass(2 * interval)
-		if runs := c.runsOf("serve (etcd defrag)"); c.Fragmented("cp2") || len(runs) != 1 || runs[0].Result != state.Succeeded {
-			c.t.Errorf("the member is fragmented: %v, after the runs %+v", c.Fragmented("cp2"), runs)
-		}
-	})
-}
-
-func TestEtcdIsNotDefragmentedWithoutAMemberToSpare(t *testing.T) {
-	inCluster(t, "", func(c *cluster) {
-		c.Fragment("cp2")
-		c.SetReachable("cp3", false)
-		s := c.serve(interval)
-		c.wantOnlyReads(c.pass(interval))
-		s.wantShown("/", "it would leave 1 of 3 members serving")
-	})
-}

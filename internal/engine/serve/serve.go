@@ -111,7 +111,6 @@ func (k *Keeper) round(ctx context.Context) (pause time.Duration, _ error) {
 	k.repair(ctx, d)
 	busy := k.workQueue(ctx, observed)
 	k.backUp(ctx, history, historyErr)
-	k.defragment(ctx, observed)
 	if busy {
 		return min(queueInterval, k.Interval), nil
 	}

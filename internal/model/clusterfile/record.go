@@ -86,7 +86,12 @@ func (c *Cluster) unread() bool {
 
 // ParseRecord reads what Record wrote. The nodes come in the order of their
 // addresses, and secrets have no value until Resolve reads them.
-func ParseRecord(data []byte) (*Cluster, error) {
+func ParseRecord(data []byte) (*Cluster, error) { return parseRecord(data, true) }
+
+// ParseKnown is ParseRecord for a program that rolls nothing of the spec out. It passes over the keys of a later Slipway.
+func ParseKnown(data []byte) (*Cluster, error) { return parseRecord(data, false) }
+
+func parseRecord(data []byte, strict bool) (*Cluster, error) {
 	var header struct {
 		Format int `json:"format"`
 	}
@@ -98,7 +103,9 @@ func ParseRecord(data []byte) (*Cluster, error) {
 	}
 	var r record
 	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
+	if strict {
+		decoder.DisallowUnknownFields()
+	}
 	if err := decoder.Decode(&r); err != nil {
 		return nil, fmt.Errorf("read the applied spec, which a newer Slipway may have written: %w", err)
 	}

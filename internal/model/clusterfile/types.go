@@ -83,7 +83,9 @@ type Cluster struct {
 	Repair Repair `json:"repair,omitzero"`
 	// Where backups go, and how often.
 	Backup Backup `json:"backup,omitzero"`
-	// When slipway serve may disrupt healthy nodes. Default: at any time.
+	// What the hosts do by themselves.
+	Upkeep Upkeep `json:"upkeep,omitzero"`
+	// When slipway serve and the hosts' upkeep may disrupt healthy nodes. Default: at any time.
 	MaintenanceWindows []window.Window `json:"maintenanceWindows,omitempty"`
 	// Settings that nodes share, by name.
 	Groups map[string]Settings `json:"groups,omitempty"`

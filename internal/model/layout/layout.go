@@ -11,8 +11,10 @@ const (
 	Config          = "/etc/slipway"
 	Records         = "/var/lib/slipway"
 	LockFile        = "/run/slipway.lock"
+	ListenerSocket  = "/run/slipway-listener.sock"
 	RestartJournal  = Records + "/swap.json"
 	Snapshots       = Records + "/snapshots"
+	PartialSnapshot = Snapshots + "/.partial"
 	ExtraCAs        = Config + "/extra-ca.pem"
 	VirtualIPConfig = Config + "/virtual-ip.json"
 	NodeCache       = Records + "/podnet.json"
@@ -59,6 +61,8 @@ const (
 	BalancerUnit   = "slipway-balancer"
 	PodNetworkUnit = "slipway-pod-network"
 	VirtualIPUnit  = "slipway-virtual-ip"
+	ListenerUnit   = "slipway-listener"
+	UpkeepUnit     = "slipway-upkeep"
 	// RestartUnit is the transient one that carries out a restart.
 	RestartUnit = "slipway-swap"
 )
@@ -95,6 +99,7 @@ const (
 	PodNetworkHealthPort  = 7447
 	VirtualIPHealthPort   = 7448
 	ProbePort             = 7449 // UDP, at addresses of the pod range
+	ListenerPort          = 7450
 	TunnelPort            = 4789 // UDP
 	EtcdClientPort        = 2379
 	EtcdPeerPort          = 2380

@@ -117,6 +117,8 @@ type Node struct {
 	CordonedBySlipway bool
 	// Cordoned says that it takes no new pods, and CordonedByOther that Slipway will not lift that.
 	Cordoned, CordonedByOther bool
+	// Alerts is replaced, and never edited.
+	Alerts map[AlertKind]Alert
 	Metadata
 }
 

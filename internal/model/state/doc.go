@@ -43,7 +43,8 @@
 //
 // A folder in /var/lib/slipway/snapshots has etcd.db, which is the database with its SHA-256, verified page by
 // page, and pki/ with the key set. Its snapshot.json has format 1, the name, the Kubernetes version that the
-// data fits, etcd's version, the cluster's ID, the keys' digests and the time.
+// data fits, etcd's version, the cluster's ID, the keys' digests and the time. An upgrade's is named
+// VERSION-NUMBER, and one that the host took by itself scheduled-TIME.
 //
 // # Other stored data
 //

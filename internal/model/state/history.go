@@ -24,7 +24,7 @@ const (
 	lastingCredentials = 900
 )
 
-var routine = []string{"backup", "serve", string(Reboot), string(Repair)}
+var routine = []string{"backup", "serve", UpkeepCommand, string(Reboot), string(Repair)}
 
 // MergeHistory joins copies of the history, oldest run first. A run that one copy
 // saw end is taken from that copy.

@@ -76,8 +76,10 @@ type Host struct {
 	EtcdData bool `json:"etcdData,omitempty"`
 	// EtcdSize is the length of its database.
 	EtcdSize int64 `json:"etcdSize,omitempty"`
-	// Snapshots says when each whole snapshot on the host was taken.
+	// Snapshots says when each whole snapshot of an upgrade was taken.
 	Snapshots map[string]time.Time `json:"snapshots"`
+	// Scheduled are the others, oldest first. The list is replaced, and never edited.
+	Scheduled []ScheduledSnapshot `json:"scheduled,omitempty"`
 	// Disks has the file systems that an upgrade or a backup writes to, by the folder on them.
 	Disks map[string]Disk `json:"disks,omitempty"`
 
@@ -328,13 +330,15 @@ type Request struct {
 // Goal is what a process must reach.
 type Goal struct {
 	Fingerprint string `json:"fingerprint"`
+	// AsFound accepts any fingerprint, for a process that is restarted with the files that it has.
+	AsFound bool `json:"asFound,omitempty"`
 	// Reports are lines that its health check must answer with.
 	Reports []string `json:"reports,omitempty"`
 }
 
 // Current says whether the process runs with the goal's configuration.
 func (p Process) Current(g Goal) bool {
-	return p.Running && !p.Outdated && p.Fingerprint == g.Fingerprint
+	return p.Running && !p.Outdated && (g.AsFound || p.Fingerprint == g.Fingerprint)
 }
 
 // Lacks says what keeps the process from its goal, or "" if nothing does.

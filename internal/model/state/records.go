@@ -150,4 +150,6 @@ type Holder struct {
 	Who     string    `json:"who"`
 	Command string    `json:"command"`
 	Since   time.Time `json:"since"`
+	// Brief says that it is the hosts' own upkeep, which lets go after each host. Commands wait for it.
+	Brief bool `json:"brief,omitempty"`
 }

@@ -101,6 +101,8 @@ func (Promote) Deeds() []string          { return []string{"Promote"} }
 func (PullImage) Deeds() []string        { return []string{"PullImage"} }
 func (PutBinary) Deeds() []string        { return []string{"PutBinary"} }
 func (PutImage) Deeds() []string         { return []string{"PutImage"} }
+func (PutUpkeep) Deeds() []string        { return []string{"PutUpkeep"} }
+func (Alert) Deeds() []string            { return []string{"Alert"} }
 func (Quiesce) Deeds() []string          { return []string{"Quiesce"} }
 func (Reboot) Deeds() []string           { return []string{"Reboot"} }
 func (RebuildInventory) Deeds() []string { return []string{"RebuildLedger"} }

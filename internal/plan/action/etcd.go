@@ -90,6 +90,7 @@ type Demote struct{ Identity state.Identity }
 func (a Demote) Predict(_ *state.Cluster, h *state.Host) {
 	h.Identity, h.Applied, h.Membership, h.Upgrade = &a.Identity, nil, nil, nil
 	clear(h.Snapshots)
+	h.Scheduled = nil
 	maps.DeleteFunc(h.Keys, func(path, _ string) bool { return path != layout.CACert })
 	maps.DeleteFunc(h.Credentials, func(path string, _ state.Credential) bool { return strings.HasPrefix(path, layout.Kubernetes+"/") })
 }

@@ -102,6 +102,9 @@ func (a Issue) Predict(_ *state.Cluster, h *state.Host) {
 			Issuer:      h.Identity.Signer(cert.CA),
 			Serial:      h.Identity.Serial,
 		}
+		if a.InPlace && cert.Form == state.Pair {
+			issued.Serial = h.Credentials[cert.Path].Serial // it keeps its key
+		}
 		if cert.Form == state.Kubeconfig {
 			issued.Trusts = h.Identity.Digests[cert.CA.CertPath()]
 		}

@@ -1,6 +1,9 @@
 package action
 
 import (
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -21,7 +24,13 @@ func (a StoreUpgrade) Predict(_ *state.Cluster, h *state.Host) { h.Upgrade = &a.
 // TakeSnapshot saves the host's etcd data with the keys, and verifies it.
 type TakeSnapshot state.Snapshot
 
-func (a TakeSnapshot) Predict(_ *state.Cluster, h *state.Host) { h.Snapshots[a.Name] = h.Now }
+func (a TakeSnapshot) Predict(_ *state.Cluster, h *state.Host) {
+	if state.IsScheduled(a.Name) {
+		h.Scheduled = append(slices.Clip(h.Scheduled), state.ScheduledSnapshot{Snapshot: state.Snapshot(a), Taken: h.Now, Size: h.EtcdSize})
+	} else {
+		h.Snapshots[a.Name] = h.Now
+	}
+}
 
 // Prune removes artifacts and snapshots that are no longer needed.
 type Prune agentapi.PruneRequest
@@ -36,6 +45,7 @@ func (a Prune) Predict(_ *state.Cluster, h *state.Host) {
 	}
 	for _, name := range a.Snapshots {
 		delete(h.Snapshots, name)
+		h.Scheduled = lists.Without(h.Scheduled, func(s state.ScheduledSnapshot) bool { return s.Name == name })
 	}
 }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/op/rotate"
 	"github.com/slipway-k8s/slipway/internal/plan/op/unattended"
 	"github.com/slipway-k8s/slipway/internal/plan/op/upgrade"
+	"github.com/slipway-k8s/slipway/internal/plan/op/upkeep"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 	"github.com/slipway-k8s/slipway/internal/plan/preflight"
 )
@@ -114,6 +115,7 @@ func applyPhase(o Options, rotator rotate.Rotator) planner.Phase {
 			converge.ApplyObjects,
 			converge.SyncNodeMetadata,
 			converge.Uncordon,
+			upkeep.DropAlerts,
 			planner.After(restore.End, membership.SyncMembers),
 			ready,
 			converge.AwaitLeadership,
@@ -271,8 +273,9 @@ func ForRelease() planner.Operation {
 	phase := applyPhase(Options{}, rotate.Rotator{})
 	phase.Checks = append(phase.Checks, adoption.FitRelease)
 	phase.Rules = []planner.Rule{
-		converge.RepairRecords, converge.AwaitEarlierRestarts, converge.RenewInPlace, converge.HostComponents,
-		membership.ClusterAnswersOrGrows, converge.ApplyObjects, planner.After(adoption.BeginRelease, converge.ApplyObjects),
+		converge.RepairRecords, converge.AwaitEarlierRestarts, converge.RenewInPlace, converge.RetireProcesses,
+		converge.HostComponents, membership.ClusterAnswersOrGrows, converge.ApplyObjects, upkeep.DropAlerts,
+		planner.After(adoption.BeginRelease, converge.ApplyObjects, upkeep.DropAlerts),
 	}
 	phase.Assessments, phase.DefersFailures = []planner.Assessment{preflight.AssessArtifacts, preflight.AssessPredictedDrains}, false
 	return planner.Operation{Policy: plan.Policy{HandsOver: true}, Phases: []planner.Phase{

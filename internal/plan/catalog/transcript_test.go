@@ -114,6 +114,8 @@ func (w *world) do(command string) []string {
 		return w.care(verb, args)
 	case "reboot", "repair", "pause", "cancel", "turns", "serve", "halt", "ready", "not-ready":
 		return w.queue(verb, args)
+	case "upkeep", "disk", "uptime", "snapshots":
+		return w.keepUp(verb, args)
 	case "check", "survey", "clock", "block":
 		return w.preflight(verb, args)
 	case "paths", "policy", "earlier-network":

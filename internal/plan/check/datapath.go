@@ -72,3 +72,26 @@ func DaemonsAnswer(v *desired.View) (refusals []plan.Refusal) {
 	}
 	return refusals
 }
+
+// PathNotes has a line for each node and kind of path. A node that reaches no other's pods
+// is to blame for those that cannot reach its own, and they get no line for that.
+func PathNotes(v *desired.View) []plan.Note {
+	broken := BrokenPaths(v)
+	cutOff := map[string]bool{}
+	for _, h := range v.Managed {
+		if toPods := func(p state.Path) bool { return p.Kind == state.ToPods }; slices.ContainsFunc(broken[h.Name], toPods) {
+			cutOff[h.Name] = !slices.ContainsFunc(h.Facts.DataPath.Paths, func(p state.Path) bool { return toPods(p) && p.Works() })
+		}
+	}
+	var lines []plan.Note
+	for _, h := range v.Managed {
+		own := slices.DeleteFunc(broken[h.Name], func(p state.Path) bool { return cutOff[p.Peer] && !cutOff[h.Name] })
+		for _, kind := range state.PathKinds {
+			if paths := lists.Filter(own, func(p state.Path) bool { return p.Kind == kind }); len(paths) > 0 {
+				message := plan.Unreached(h.Name, h.Facts.DataPath.FromHost, paths...)
+				lines = append(lines, plan.Note{Code: plan.CodePathBroken, Node: h.Name, Message: message})
+			}
+		}
+	}
+	return lines
+}

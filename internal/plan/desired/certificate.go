@@ -36,7 +36,7 @@ func certificateFault(want state.Certificate, h *state.Host, lifetime time.Durat
 		return "is missing"
 	case found.Problem != "":
 		return "is unusable: " + fault(found.Problem)
-	case !sameCertificate(found.Certificate, want):
+	case !SameCertificate(found.Certificate, want):
 		return otherNames
 	case found.Issuer != h.Identity.Signer(want.CA):
 		return "is from the old CA"
@@ -46,30 +46,57 @@ func certificateFault(want state.Certificate, h *state.Host, lifetime time.Durat
 	case found.Serial < h.Identity.Reissued || found.Serial > h.Identity.Serial:
 		return "is to be replaced"
 	}
-	// The kubelet renews its own by nine tenths of its life, if a host can sign for it.
-	share, renewsItself := 2.0/3, want.Form == state.Rotating && h.Identity.Vault[want.CA] == ""
-	if renewsItself {
-		share = 0.95
-	}
 	life := found.NotAfter.Sub(found.NotBefore)
 	switch {
 	case life > lifetime+backdating:
 		return otherLifetime
 	case h.Now.After(found.NotAfter):
 		return hasExpired
-	case slices.ContainsFunc(h.Authorities[want.CA], func(ca state.Authority) bool {
-		return ca.Digest == found.Issuer && ca.NotAfter.Sub(found.NotAfter) < time.Minute
-	}):
-		return "" // it ends with its CA, and so would a new one
-	case began.Sub(found.NotBefore).Seconds() > share*life.Seconds():
+	case RenewalShare.IsSpent(found, h, began):
 		return isDue
-	case !renewsItself && life.Seconds() < 0.85*lifetime.Seconds():
+	case !endsWithCA(found, h) && !renewsItself(found, h) && life.Seconds() < 0.85*lifetime.Seconds():
 		return otherLifetime
 	}
 	return ""
 }
 
-func sameCertificate(a, b state.Certificate) bool {
+// Share is a part of a certificate's life.
+type Share float64
+
+// The shares after which a certificate is due.
+const (
+	// UpkeepShare is the hosts' own. It comes first, so that no command finds one due.
+	UpkeepShare Share = 0.6
+	// RenewalShare is every command's.
+	RenewalShare Share = 2.0 / 3
+	// OverdueShare is well past both.
+	OverdueShare Share = 0.75
+	// kubeletShare is for a kubelet that has failed to renew its own, which it does by nine tenths.
+	kubeletShare Share = 0.95
+)
+
+// IsSpent says that a certificate has lived for longer than the share, and that a new one would outlast it.
+func (s Share) IsSpent(found state.Credential, h *state.Host, now time.Time) bool {
+	if renewsItself(found, h) {
+		s = max(s, kubeletShare)
+	}
+	life := found.NotAfter.Sub(found.NotBefore)
+	return now.Sub(found.NotBefore).Seconds() > float64(s)*life.Seconds() && !endsWithCA(found, h)
+}
+
+// renewsItself says that it is a kubelet's own, and that a host can sign for it.
+func renewsItself(found state.Credential, h *state.Host) bool {
+	return found.Form == state.Rotating && h.Identity.Vault[found.CA] == ""
+}
+
+func endsWithCA(found state.Credential, h *state.Host) bool {
+	return slices.ContainsFunc(h.Authorities[found.CA], func(ca state.Authority) bool {
+		return ca.Digest == found.Issuer && ca.NotAfter.Sub(found.NotAfter) < time.Minute
+	})
+}
+
+// SameCertificate says that two certificates name the same holder, for the same uses.
+func SameCertificate(a, b state.Certificate) bool {
 	return a.URL == b.URL && a.CommonName == b.CommonName && a.Server == b.Server && a.Client == b.Client &&
 		slices.Equal(a.Groups, b.Groups) && slices.Equal(a.DNSNames, b.DNSNames) && slices.Equal(a.IPs, b.IPs)
 }

@@ -1,6 +1,7 @@
 package desired
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"path"
@@ -73,6 +74,9 @@ func (r *Rendering) Compare(c *component.Component, h *state.Host) *Change {
 func (c *Change) compareArtifacts(h *state.Host) {
 	if c.Agent != "" && h.Binaries[c.Agent] == 0 {
 		c.Uploads = append(c.Uploads, action.KeepAgent{Path: c.Agent})
+	}
+	if c.Upkeep != "" && h.Binaries[c.Upkeep] == 0 {
+		c.Uploads = append(c.Uploads, action.PutUpkeep{Path: c.Upkeep, Arch: h.System.Arch})
 	}
 	for _, b := range c.Binaries {
 		if h.Binaries[b.Path] != b.Artifact.Size {
@@ -286,7 +290,7 @@ func (c *Change) reason(installed bool) string {
 		names := lists.Map(c.MissingArtifacts(), func(a release.Artifact) string { return a.Name })
 		return "upload " + plan.BaseNames(slices.Compact(names))
 	case len(c.Uploads) > 0:
-		return "upload slipway-node"
+		return "upload " + path.Base(cmp.Or(c.Agent, c.Upkeep))
 	case c.sysctlsDiffer:
 		return "load kernel modules and set sysctls"
 	case len(c.edits) > 0:

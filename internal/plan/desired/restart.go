@@ -68,9 +68,7 @@ func (v *View) RestartSet(h *snapshot.Host) []*Change {
 	// instead of failing their requests.
 	if api := v.ChangeOf(h, component.APIServer); in(component.Etcd) && !in(component.APIServer) && api.Process.Healthy {
 		if api.Launches() {
-			// Its own changes are outside this run, so it restarts as it is.
-			api = &Change{Component: &component.Component{Name: api.Name}, Process: api.Process}
-			api.Goal.Fingerprint = api.Process.Fingerprint
+			api = api.AsItIs() // its own changes are outside this run
 		}
 		set = slices.Insert(set, slices.IndexFunc(set, func(c *Change) bool { return c.Name == component.Etcd })+1, api)
 	}
@@ -99,7 +97,7 @@ func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
 		if c.Name == component.Etcd && c.ChangesMinor() {
 			before = append(before, v.etcdMinorStep(h, c, &restart)...)
 		}
-		if c.Name == component.Kubelet && (c.ChangesMinor() || kubeletconf.NeedsDrain(c.Process.Pinned, c.Runner.Pinned)) {
+		if c.Name == component.Kubelet && c.Runner != nil && (c.ChangesMinor() || kubeletconf.NeedsDrain(c.Process.Pinned, c.Runner.Pinned)) {
 			restart.Clear = kubeletconf.ManagerState()
 			// The kubelet may recreate the static pods, to move them between cgroups.
 			step.Disruption.Stops[component.Etcd], step.Disruption.Stops[component.APIServer] = true, true

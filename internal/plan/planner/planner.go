@@ -166,8 +166,8 @@ func (p *Planner) Predict(s state.Cluster) (plan.Decision, error) {
 	}
 }
 
-// Halts says that the rollout must not go on if a host rejects the step. A repair that fails
+// Halts says that the rollout must not go on if a host rejects the step. A repair or a renewal that fails
 // with nobody at hand says nothing about the cluster file, and is tried again.
 func (p *Planner) Halts(step plan.Step) bool {
-	return !p.operation.Policy.Unattended || !step.Repairs()
+	return !p.operation.Policy.Unattended || !step.Repairs() && !step.Disruption.Renews
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/pki"
@@ -63,7 +64,7 @@ func skewedClocks(hosts []*surveyed) []plan.Refusal {
 }
 
 // newPaths are the connections that a new host is at either end of.
-func newPaths(peers []*snapshot.Host, network networking.Network) []plan.Path {
+func newPaths(peers []*snapshot.Host, c *clusterfile.Cluster) []plan.Path {
 	hosts := lists.Filter(peers, func(h *snapshot.Host) bool { return slices.Contains(h.Facts.System.Addresses, h.IP()) })
 	var paths []plan.Path
 	add := func(from, to *snapshot.Host, port uint16) {
@@ -82,8 +83,11 @@ func newPaths(peers []*snapshot.Host, network networking.Network) []plan.Path {
 			}
 			add(other, cp, layout.APIServerPort)
 			add(cp, other, layout.KubeletPort)
+			if c.Upkeep.Runs() {
+				add(cp, other, layout.ListenerPort)
+			}
 			routed := len(other.Facts.OnLink) > 0 && !other.SharesSubnet(cp.IP())
-			if network.CNI != networking.None && (routed || network.Tunnel == networking.Always) {
+			if c.Network.CNI != networking.None && (routed || c.Network.Tunnel == networking.Always) {
 				if add(other, cp, layout.TunnelPort); !other.IsControlPlane() {
 					add(cp, other, layout.TunnelPort)
 				}

@@ -119,7 +119,7 @@ func surveyHosts(v *desired.View, inspect func(plan.Inspection) plan.Inspected, 
 		inCluster := v.Holds(h) && !h.Removed && !h.InMaintenance()
 		return h.Managed || inCluster
 	})
-	inspection := plan.Inspection{Hosts: map[netip.Addr]agentapi.SurveyRequest{}, Paths: newPaths(peers, v.Goal.Cluster.Network)}
+	inspection := plan.Inspection{Hosts: map[netip.Addr]agentapi.SurveyRequest{}, Paths: newPaths(peers, v.Goal.Cluster)}
 	routed := map[string]bool{}
 	for _, h := range peers {
 		inspection.Hosts[h.IP()] = surveyRequest(v, h, routed)

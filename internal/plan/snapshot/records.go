@@ -106,8 +106,11 @@ func (v *Snapshot) KeyHolder() *Host {
 	return leaving
 }
 
-// Signer is the host itself if it has the CA keys.
+// Signer is the host itself if it has the CA keys, unless the policy names one.
 func (v *Snapshot) Signer(h *Host) netip.Addr {
+	if v.Policy.Signer.IsValid() {
+		return v.Policy.Signer
+	}
 	if holder := v.KeyHolder(); holder != nil && !h.Facts.HoldsKeys() {
 		return holder.IP()
 	}

@@ -8,15 +8,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 )
-
-// expiryWarning is how long before its end a certificate needs attention.
-const expiryWarning = 30 * 24 * time.Hour
 
 // CertificateStatus is a leaf or a CA on one host.
 type CertificateStatus struct {
@@ -37,6 +35,8 @@ type CertificateStatus struct {
 	Host netip.Addr `json:"-"`
 	// Now is the host's clock.
 	Now time.Time `json:"-"`
+	// inHand says that the hosts will renew it by themselves, and are not late.
+	inHand bool
 }
 
 // Certificates lists what is on the disks of the cluster's hosts, and where each is
@@ -77,6 +77,8 @@ func listCertificates(v *desired.View) []CertificateStatus {
 			found := h.Facts.Credentials[path]
 			leaf := entry(path, found.CommonName, found.CA, found.NotAfter)
 			leaf.Problem, leaf.ServedAt = found.Problem, served[path]
+			keptUp := v.Goal.Cluster.Upkeep.Runs() && h.Installed(component.Listener) && h.Facts.Identity.Vault[found.CA] == ""
+			leaf.inHand = keptUp && h.Facts.Now.Before(found.NotAfter) && !desired.OverdueShare.IsSpent(found, h.Facts, h.Facts.Now)
 			all = append(all, leaf)
 		}
 	}
@@ -85,7 +87,7 @@ func listCertificates(v *desired.View) []CertificateStatus {
 
 // ExpiresSoon says that the certificate, on disk or as served, needs attention.
 func (c CertificateStatus) ExpiresSoon() bool {
-	endsSoon := func(end time.Time) bool { return !end.IsZero() && end.Sub(c.Now) < expiryWarning }
+	endsSoon := func(end time.Time) bool { return !end.IsZero() && end.Sub(c.Now) < plan.ExpiryWarning }
 	return slices.ContainsFunc([]time.Time{c.Expires, c.ServedExpires}, endsSoon)
 }
 
@@ -108,7 +110,7 @@ func ServedFindings(certs []CertificateStatus) []plan.Note {
 // keys or the data that has not been seen to its end.
 func keyFindings(v *desired.View) []plan.Note {
 	found := revivalFindings(v)
-	soon := lists.Filter(listCertificates(v), CertificateStatus.ExpiresSoon)
+	soon := lists.Filter(listCertificates(v), func(c CertificateStatus) bool { return c.ExpiresSoon() && !c.inHand })
 	slices.SortStableFunc(soon, func(a, b CertificateStatus) int { return a.Expires.Compare(b.Expires) })
 	for _, isCA := range []bool{true, false} {
 		i := slices.IndexFunc(soon, func(c CertificateStatus) bool { return c.IsCA == isCA })

@@ -8,11 +8,9 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
@@ -190,29 +188,6 @@ func beforeRestoreNotes(v *desired.View) []plan.Note {
 		}
 	}
 	return notes
-}
-
-// pathFindings has a line for each node and kind of path. A node that reaches no other's pods
-// is to blame for those that cannot reach its own, and they get no line for that.
-func pathFindings(v *desired.View) []plan.Note {
-	broken := check.BrokenPaths(v)
-	cutOff := map[string]bool{}
-	for _, h := range v.Managed {
-		if toPods := func(p state.Path) bool { return p.Kind == state.ToPods }; slices.ContainsFunc(broken[h.Name], toPods) {
-			cutOff[h.Name] = !slices.ContainsFunc(h.Facts.DataPath.Paths, func(p state.Path) bool { return toPods(p) && p.Works() })
-		}
-	}
-	var lines []plan.Note
-	for _, h := range v.Managed {
-		own := slices.DeleteFunc(broken[h.Name], func(p state.Path) bool { return cutOff[p.Peer] && !cutOff[h.Name] })
-		for _, kind := range state.PathKinds {
-			if paths := lists.Filter(own, func(p state.Path) bool { return p.Kind == kind }); len(paths) > 0 {
-				message := plan.Unreached(h.Name, h.Facts.DataPath.FromHost, paths...)
-				lines = append(lines, plan.Note{Code: plan.CodePathBroken, Node: h.Name, Message: message})
-			}
-		}
-	}
-	return lines
 }
 
 // displacedNotes name the nodes whose pod traffic cannot be tried yet.

@@ -117,7 +117,7 @@ func Describe(c *clusterfile.Cluster, s state.Cluster) (Status, error) {
 	if recorded == nil {
 		return status, nil
 	}
-	status.Add(slices.Concat(clusterFindings(v, explained), pathFindings(v), keyFindings(v), addonFindings(s.Addons))...)
+	status.Add(slices.Concat(clusterFindings(v, explained), check.PathNotes(v), keyFindings(v), upkeepFindings(v), addonFindings(s.Addons))...)
 	if recorded.Halted != "" {
 		status.Add(plan.Note{Code: plan.CodeHalted, Message: "the last rollout was halted: " + recorded.Halted})
 	}

@@ -53,6 +53,14 @@ func (v *Versions) pausesUpgrade(failed plan.Step) bool {
 	return v.Due != nil && (isOf(component.Binaries, component.Images) || needsSnapshot && keepsFromSnapshot)
 }
 
+// DataVersion is the oldest version that can read etcd's data as it is now.
+func (v *Versions) DataVersion() release.Version {
+	if settled := v.Upgrade.Settled.Kubernetes; v.Upgrade.OldestRollback <= settled.Minor {
+		return settled
+	}
+	return AimOf(v.Upgrade).Kubernetes
+}
+
 // DueSnapshot is the one to take before the due upgrade step. A rollback takes none unless
 // it raises etcd's minor: it may be what repairs the cluster, and the snapshot from
 // before the upgrade is kept.
@@ -60,10 +68,7 @@ func (v *Versions) DueSnapshot() (state.Snapshot, bool) {
 	if v.Due == nil {
 		return state.Snapshot{}, false
 	}
-	from, fits := AimOf(v.Upgrade), v.Upgrade.Settled.Kubernetes
-	if v.Upgrade.OldestRollback > fits.Minor {
-		fits = from.Kubernetes
-	}
+	from, fits := AimOf(v.Upgrade), v.DataVersion()
 	holdChanges := v.Upgrade.UpgradeStep != nil && v.Upgrade.UpgradeStep.Held != v.Due.Held
 	podsChange := !slices.Equal(from.Artifacts.Only(snapshot.AllPods...), v.Due.Artifacts.Only(snapshot.AllPods...))
 	etcdMoves := release.MinorOf(v.Due.Artifacts.Version(release.Etcd)) > release.MinorOf(from.Artifacts.Version(release.Etcd))

@@ -45,6 +45,7 @@ type File struct {
 	Addons     []Addon             `json:"addons,omitzero"`
 	Reboot     Reboot              `json:"reboot,omitzero"`
 	Repair     Repair              `json:"repair,omitzero"`
+	Upkeep     Upkeep              `json:"upkeep,omitzero"`
 	Backup     Backup              `json:"backup,omitzero"`
 	Windows    []Window            `json:"maintenanceWindows,omitzero"`
 	Settings

@@ -32,6 +32,16 @@ type Backup struct {
 	Every      string   `json:"every,omitzero"`
 }
 
+// Upkeep is the key upkeep.
+type Upkeep struct {
+	Enabled     *bool `json:"enabled,omitzero"`
+	AllowOutage bool  `json:"allowOutage,omitzero"`
+	Snapshots   struct {
+		Every string `json:"every,omitzero"`
+		Keep  int    `json:"keep,omitzero"`
+	} `json:"snapshots,omitzero"`
+}
+
 // Window is an entry of maintenanceWindows.
 type Window struct {
 	Name     string `json:"name"`

@@ -13,7 +13,7 @@ import (
 // clusterPrograms are the programs that a cluster keeps running on its hosts.
 var clusterPrograms = []string{
 	"containerd", "containerd-shim-runc-v2", "pause", "kubelet", "etcd", "kube-apiserver", "kube-controller-manager",
-	"kube-scheduler", "kube-proxy", "coredns", "workload", "slipway-node",
+	"kube-scheduler", "kube-proxy", "coredns", "workload", "slipway-node", "slipway-upkeep",
 }
 
 // Helper is the name of the process that serves a Slipway command.

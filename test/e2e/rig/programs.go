@@ -55,7 +55,7 @@ func builtProduct(name string) string {
 }
 
 func copyProduct(to string) error {
-	for _, name := range []string{"slipway", "slipway-node"} {
+	for _, name := range []string{"slipway", "slipway-node", "slipway-upkeep"} {
 		content, err := os.ReadFile(builtProduct(name))
 		if err != nil {
 			return err

@@ -14,7 +14,7 @@ var restless = []string{
 }
 
 // ClusterData is what a running cluster writes by itself.
-var ClusterData = []string{"/var/lib/etcd", "/var/lib/containerd", "/var/lib/kubelet/pods", "/var/lib/cni", "/var/log"}
+var ClusterData = []string{"/var/lib/etcd", "/var/lib/containerd", "/var/lib/kubelet/pods", "/var/lib/cni", "/var/log", "/var/lib/slipway/snapshots"}
 
 // Snapshot describes each path of a host. That of a file covers its content,
 // inode and mtime, so it also shows a rewrite with the same bytes.

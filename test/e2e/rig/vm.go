@@ -51,6 +51,7 @@ func (r *Rig) LabKit() map[string]string {
 	return map[string]string{
 		"/usr/local/bin/slipway":                   programs.slipway,
 		"/usr/local/bin/slipway-node":              programs.slipway + "-node",
+		"/usr/local/bin/slipway-upkeep":            programs.slipway + "-upkeep",
 		cache + "rootfs/" + filepath.Base(rootFS):  rootFS,
 		cache + "bundles/" + filepath.Base(bundle): bundle,
 		cache + runc: filepath.Join(programs.cache, runc),

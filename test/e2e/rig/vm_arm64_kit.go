@@ -10,7 +10,9 @@ func (r *Rig) ARM64Kit(folder string) map[string]string {
 	r.Helper()
 	built, err := filepath.Abs(builtProduct("arm64"))
 	r.NoError(err)
-	r.Local("cp", filepath.Join(built, "slipway-node"), programs.slipway+"-node-linux-arm64").OK()
+	for _, name := range []string{"node", "upkeep"} {
+		r.Local("cp", filepath.Join(built, "slipway-"+name), programs.slipway+"-"+name+"-linux-arm64").OK()
+	}
 	return map[string]string{
 		"/usr/local/bin/slipway": filepath.Join(built, "slipway"),
 		folder:                   filepath.Join(programs.cache, "arm64", "binaries"),

@@ -33,6 +33,7 @@ type api struct {
 	names []string
 	// objects are by their path.
 	objects map[string]json.RawMessage
+	events  []corev1.Event
 }
 
 func newAPI() *api {
@@ -104,6 +105,8 @@ func (a *api) handler() http.Handler {
 	on("GET /api/v1/nodes", func(string, []byte) (any, error) { return list[corev1.Node]{slices.Collect(maps.Values(a.nodes))}, nil })
 	on("GET /api/v1/nodes/{name}", func(at string, _ []byte) (any, error) { return a.nodes[path.Base(at)], nil })
 	on("PATCH /api/v1/nodes/{name}", a.patchNode)
+	on("PATCH /api/v1/nodes/{name}/status", a.patchNodeStatus)
+	on("POST /api/v1/namespaces/default/events", a.addEvent)
 	on("GET /api/v1/namespaces/kube-system/pods", func(string, []byte) (any, error) { return a.pods() })
 	on("GET /apis/coordination.k8s.io/", func(string, []byte) (any, error) { return list[any]{}, nil })
 	on("GET /", func(at string, _ []byte) (any, error) { return a.get(at), nil })

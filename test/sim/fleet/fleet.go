@@ -166,3 +166,7 @@ func (blobs) Origin(context.Context, release.Artifact) (*agentapi.Origin, error)
 func (blobs) Blob(_ context.Context, a release.Artifact, _ func([]string) ([]string, error)) (io.ReadCloser, release.Blob, error) {
 	return io.NopCloser(strings.NewReader(a.Name)), a.Blob, nil
 }
+
+func (blobs) Upkeep(string) (release.Artifact, io.Reader, error) {
+	return release.Artifact{Size: 1, Blob: release.Blob{Size: 1}}, strings.NewReader("u"), nil
+}

@@ -19,6 +19,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/pki"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
 const arch = "amd64"
@@ -46,6 +47,7 @@ func newHost(f *Fleet, m state.Member) *host {
 	h.facts = state.NewHost(time.Time{}, state.System{
 		Hostname: m.Name, MachineID: m.Name, Arch: arch, OS: "debian", Addresses: []netip.Addr{m.Address}, Systemd: true, CgroupV2: true, ResolvConf: "/etc/resolv.conf",
 	})
+	h.facts.Disks[layout.Records] = state.Disk{Size: 100 << 30, Free: 80 << 30}
 	h.facts.OnLink, h.agent.Connect = []netip.Prefix{subnet}, f.servers.connectFrom(m)
 	h.handleLock()
 	h.handleQuestions()
@@ -158,16 +160,20 @@ func (h *host) handleKeys() {
 		}
 		return signed, err
 	})
-	obey(h, agentapi.PutCertificates, func(issued []agentapi.Issued) {
-		for _, one := range issued {
-			cert, now := one.Certificate, time.Now()
-			ca := h.facts.Identity.Signer(cert.CA)
-			h.facts.Credentials[cert.Path] = state.Credential{Certificate: cert, NotBefore: now, NotAfter: now.Add(clusterfile.PKI{}.Leaf()), Issuer: ca, Trusts: ca}
-		}
-	})
+	obey(h, agentapi.PutCertificates, h.putCertificates)
+}
+
+func (h *host) putCertificates(issued []agentapi.Issued) {
+	for _, one := range issued {
+		cert, now := one.Certificate, time.Now()
+		ca := h.facts.Identity.Signer(cert.CA)
+		h.facts.Credentials[cert.Path] = state.Credential{Certificate: cert, NotBefore: now, NotAfter: now.Add(clusterfile.PKI{}.Leaf()), Issuer: ca, Trusts: ca}
+	}
 }
 
 func (h *host) handleChanges() {
+	obey(h, agentapi.TakeSnapshot, func(s state.Snapshot) { action.TakeSnapshot(s).Predict(nil, h.now()) })
+	obey(h, agentapi.Prune, func(req agentapi.PruneRequest) { action.Prune(req).Predict(nil, h.facts) })
 	obey(h, agentapi.SetIdentity, func(identity state.Identity) { h.facts.Identity = &identity })
 	obey(h, agentapi.PutApplied, h.putApplied)
 	obey(h, agentapi.PutQueue, func(queue state.Queue) { h.facts.Queue = &queue })
@@ -185,12 +191,20 @@ func (h *host) handleChanges() {
 	obey(h, agentapi.Detour, func(agentapi.DetourRequest) {})
 	obey(h, agentapi.BeginRestart, func(req agentapi.RestartTransaction) {
 		h.putFiles(req.Files)
+		h.putCertificates(req.Certificates)
 		for _, target := range req.Targets {
-			h.declare(target.Runner)
+			if !target.AsIs {
+				h.declare(target.Runner)
+			}
 			h.launch(target.Runner.Name)
 		}
 	})
 	answer(h, agentapi.FinishRestart, func(agentapi.None) (agentapi.RestartResult, error) { return agentapi.RestartResult{}, nil })
+}
+
+func (h *host) now() *state.Host {
+	h.facts.Now = time.Now()
+	return h.facts
 }
 
 func (h *host) putApplied(applied state.Applied) {

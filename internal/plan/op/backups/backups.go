@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
@@ -42,7 +41,7 @@ func (r Request) Take(v *desired.View) plan.Verdict {
 	var fit []*snapshot.Host
 	var why strings.Builder
 	for _, h := range v.ControlPlane {
-		if reason := unfitForBackup(v, h); reason != "" {
+		if reason := check.UnfitForSnapshot(v, h); reason != "" {
 			fmt.Fprintf(&why, "\n  %s: %s", h.Name, reason)
 		} else {
 			fit = append(fit, h)
@@ -62,20 +61,4 @@ func (r Request) Take(v *desired.View) plan.Verdict {
 	archive := action.Archive{Membership: v.Membership, Upgrade: v.RecordedUpgrade}
 	reason := "take a snapshot of etcd, verify it, and write it with the keys, encrypted, to " + r.To
 	return plan.OfferFirst(best.Step(plan.KindBackup, reason, archive))
-}
-
-func unfitForBackup(v *desired.View, h *snapshot.Host) string {
-	switch {
-	case h.Facts == nil:
-		return h.Cause.Error()
-	case !v.Holds(h) || h.Facts.Applied == nil:
-		return "it does not hold the cluster"
-	case !v.IsCurrent(h) || h.Facts.Restarting != nil || !h.Serves(component.Etcd):
-		return "its etcd is not serving"
-	case !h.Facts.HoldsKeys():
-		return "its keys are not the ones that the cluster recorded"
-	case h.Facts.NewKeys != nil && h.Facts.NewKeys.Serial > h.Facts.Identity.Serial:
-		return "it is between two stages of a rotation"
-	}
-	return h.LacksRoom(layout.Records, h.Facts.EtcdSize)
 }

@@ -26,6 +26,7 @@ func PruneArtifacts(v *desired.View) plan.Verdict {
 		binaries, images, snapshots := maps.Clone(h.Facts.Binaries), maps.Clone(h.Facts.Imported), maps.Clone(h.Facts.Snapshots)
 		for _, c := range v.Changes(h) {
 			delete(binaries, c.Agent)
+			delete(binaries, c.Upkeep)
 			for _, b := range c.Binaries {
 				delete(binaries, b.Path)
 			}

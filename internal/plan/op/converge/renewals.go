@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -25,23 +24,13 @@ func RenewInPlace(v *desired.View) plan.Verdict {
 			continue
 		}
 		var certs []state.Certificate
-		served := map[string]string{}
-		for _, c := range v.Changes(h) {
-			if !h.Managed {
-				break
-			}
-			for _, cert := range c.Renew {
-				certs = append(certs, cert)
-				if address := c.Served[cert.Path]; address != "" && c.Process.Running {
-					served[cert.Path] = address
-				}
+		if h.Managed {
+			for _, c := range v.Changes(h) {
+				certs = append(certs, c.Renew...)
 			}
 		}
 		if certs = append(certs, retiringRenewals(v, h)...); len(certs) > 0 {
-			paths := lists.Map(certs, func(cert state.Certificate) string { return cert.Path })
-			issue := action.Issue{Certificates: certs, Signer: v.Signer(h), Lifetime: v.Goal.Cluster.PKI.Leaf(), InPlace: true}
-			step := h.Step(plan.KindCertificates, "renew "+plan.BaseNames(paths), issue)
-			step.Until = action.Presents{Addresses: served}
+			step := v.InPlaceStep(h, certs)
 			// No other step waits for the servers of a host on its way out, or for an etcd that is to restart.
 			for _, name := range []string{component.Etcd, component.APIServer} {
 				p := h.Facts.Processes[name]

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
 // ReadableEtcd refuses to work on an etcd that cannot be read.
@@ -128,13 +129,23 @@ func stillFull(etcd *state.Etcd) error {
 	return fmt.Errorf("the data still exceeds etcd's quota, so the alarm stays%s\n  %s", full.String(), remedy)
 }
 
-// Needed says that a member is out of space, or that more than half of a large database is free.
-func Needed(etcd *state.Etcd) (needed, urgent bool) {
-	const largeShare = 8
-	if etcd == nil {
-		return false, false
+// Due says that the hosts should defragment now. They wait for a maintenance window and a cluster at rest, unless space is short.
+func Due(v *desired.View) bool {
+	if v.Observed.Etcd.Get() == nil {
+		return false
 	}
-	urgent = slices.ContainsFunc(etcd.Alarms, func(a state.Alarm) bool { return a.Kind == state.NoSpace })
-	mostlyFree := func(m state.EtcdMember) bool { return m.Size > m.Quota/largeShare && m.InUse < m.Size/2 }
-	return urgent || slices.ContainsFunc(etcd.Members, mostlyFree), urgent
+	isUrgent := func(m state.EtcdMember) bool { return nearsQuota(m) && !staysInMaintenance(v, m) }
+	if v.OutOfSpace() || slices.ContainsFunc(measuredVoters(v), isUrgent) {
+		return true
+	}
+	atRest := len(v.UnderWay) == 0 && !slices.ContainsFunc(v.ControlPlane, (*snapshot.Host).InMaintenance)
+	return slices.ContainsFunc(measuredVoters(v), isMostlyFree) && atRest && v.Goal.Cluster.InWindow(v.Clock())
 }
+
+// nearsQuota says that a database is near its quota, and would shrink by a tenth of that.
+func nearsQuota(m state.EtcdMember) bool {
+	return check.Crowds(m.Size, m.Quota) && m.Size-m.InUse > m.Quota/10
+}
+
+// isMostlyFree says that a database has reached an eighth of its quota, and that more than half of it is free.
+func isMostlyFree(m state.EtcdMember) bool { return m.Size > m.Quota/8 && m.InUse < m.Size/2 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
@@ -27,7 +28,7 @@ func DeferToPerson(v *desired.View, proposed []plan.Step) (steps []plan.Step, no
 		case step.Kind.IsUpkeep():
 		case step.Waits():
 			continue
-		case len(step.Uploads()) > 0, needsUpload(v, v.HostAt(step)) && !onlyRevives(v, step):
+		case len(step.Uploads()) > 0, plan.Has[action.PutUpkeep](step), needsUpload(v, v.HostAt(step)) && !onlyRevives(v, step):
 			why = "only slipway apply uploads"
 		case withheld != "" && !onlyRevives(v, step):
 			why = withheld
