@@ -45,6 +45,7 @@ var scenarios = []scenario{
 	{"large-bundle", false, usualLab, measureLargeBundle},
 	{"scale", false, largeLab, measureScale},
 	{"repair", false, smallLab, measureRepair},
+	{"rest", false, usualLab, measureRest},
 	{"policy", false, smallLab, measurePolicy},
 	{"policy-scale", false, noLab, measurePolicyScale},
 	{"fleet", false, noLab, measureFleet},

@@ -220,7 +220,7 @@ func TestLongAlerts(t *testing.T) {
 		drop(r.Host("w2"), "udp dport 7449")
 
 		awaitAlert(r, "cp1", "SlipwayCAExpiring", "slipway rotate ca")
-		awaitAlert(r, "cp1", "SlipwayDefragFailed", "outage")
+		awaitAlert(r, "cp1", "SlipwayDefragFailed", "upkeep.allowOutage")
 		awaitAlert(r, "w1", "SlipwayListenerUnreachable", "7450")
 		awaitAlert(r, "w2", "SlipwayDataPathBroken", "cannot reach")
 		r.Slipway("status").Exits(rig.Attention, "cannot use w1 at TCP port 7450")

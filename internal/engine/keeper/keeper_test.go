@@ -147,11 +147,16 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
-// age makes a node's certificates so many days older, but for the one that its kubelet renews.
+// ages leaves out the certificate that a kubelet renews, and those that the fleet's servers would have to present.
+func ages(found state.Credential) bool {
+	return found.Form != state.Rotating && found.CA != state.EtcdCA && found.CommonName != "kube-apiserver"
+}
+
+// age makes a node's certificates so many days older.
 func (c *cluster) age(node string, days time.Duration) {
 	c.Edit(node, func(h *state.Host) {
 		for path, found := range h.Credentials {
-			if found.Form != state.Rotating {
+			if ages(found) {
 				found.NotBefore, found.NotAfter = found.NotBefore.Add(-days*24*time.Hour), found.NotAfter.Add(-days*24*time.Hour)
 				h.Credentials[path] = found
 			}
@@ -162,7 +167,7 @@ func (c *cluster) age(node string, days time.Duration) {
 func (c *cluster) wantRenewed(node string, want bool) {
 	c.t.Helper()
 	for path, found := range c.Facts(node).Credentials {
-		if renewed := time.Since(found.NotBefore) < 24*time.Hour; renewed != want && found.Form != state.Rotating {
+		if renewed := time.Since(found.NotBefore) < 24*time.Hour; renewed != want && ages(found) {
 			c.t.Errorf("%s on %s is from %s", path, node, found.NotBefore)
 		}
 	}
@@ -242,6 +247,7 @@ func TestAFailingHostHoldsUpNoOtherAndIsReportedWithoutItsWords(t *testing.T) {
 		c.age("cp2", 230)
 		c.age("w1", 230)
 		c.locked(func() { c.failing["cp2 "+agentapi.NewKeys.Name] = errors.New(secret) })
+		before := c.count("cp2", agentapi.NewKeys.Name)
 		c.keep("cp1")
 		pass(2 * round)
 		c.wantRenewed("w1", true)
@@ -249,7 +255,7 @@ func TestAFailingHostHoldsUpNoOtherAndIsReportedWithoutItsWords(t *testing.T) {
 		if events := c.Events(); len(events) != 1 || events[0].Type != corev1.EventTypeWarning || strings.Contains(events[0].Message, secret) {
 			c.t.Errorf("the events are %+v", events)
 		}
-		if attempts := c.count("cp2", agentapi.NewKeys.Name); attempts > 6 {
+		if attempts := c.count("cp2", agentapi.NewKeys.Name) - before; attempts > 6 {
 			c.t.Errorf("it was tried %d times", attempts)
 		}
 		c.locked(func() { clear(c.failing) })

@@ -16,8 +16,11 @@ import (
 // ForUpkeep only checks that a control-plane host may look after the cluster. Its view tells the chores.
 func ForUpkeep(c *clusterfile.Cluster, self netip.Addr) planner.Operation {
 	return planner.Operation{
-		Scope:  plan.Scope{SkipsEdits: true, SkipsNewHosts: true, KeepsVersions: true},
-		Policy: plan.Policy{Allow: plan.Allow{Outage: c.Upkeep.AllowOutage}, Unattended: true, SkipsUserGate: true, Signer: self},
+		Scope: plan.Scope{SkipsEdits: true, SkipsNewHosts: true, KeepsVersions: true},
+		Policy: plan.Policy{
+			Allow: plan.Allow{Outage: c.Upkeep.AllowOutage}, OutageSetting: "set upkeep.allowOutage",
+			Unattended: true, SkipsUserGate: true, Signer: self,
+		},
 		Phases: []planner.Phase{{Checks: []planner.Check{planner.FirstOf(check.Undoubted, upkeep.FitSigner)}}},
 	}
 }

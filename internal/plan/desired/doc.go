@@ -6,10 +6,10 @@
 // nothing.
 //
 // Certificates are backdated by 5 minutes, or a tenth of their lifetime if that is less, and none outlasts its CA. They
-// are renewed after two thirds of their life. Those of etcd and the API server keep their key, and the run waits until
-// the new one is served. The kubelet is restarted for its serving certificate, since its own reloading misses clients
-// that connect by address. Its client certificate is renewed only after 95%, if it has not done that itself, or after
-// two thirds with the cluster CA in Vault.
+// are renewed after two thirds of their life, or three fifths by the hosts themselves. Those of etcd and the API server
+// keep their key, and the run waits until the new one is served. The kubelet is restarted for its serving certificate,
+// since its own reloading misses clients that connect by address. Its client certificate is renewed only after 95%, if
+// it has not done that itself, or after two thirds with the cluster CA in Vault.
 //
 // While an add-on cannot be applied, a later one that would run a Job, replace pods or delete something waits. It goes
 // ahead only if it has CRDs, webhooks, policies or quotas, which may be the fix, and deletes no data.

@@ -6,7 +6,7 @@
 // and after, so it reverts even if the run was killed.
 //
 // For ports-blocked, the agent listens on a new host's address for a moment, in place of the servers. It tries 6443,
-// 2380 and 10250, and UDP 4789 between the control plane and nodes that need the tunnel, where no tunnel has that port
+// 2380, 7450 and 10250, and UDP 4789 between the control plane and nodes that need the tunnel, where no tunnel has that port
 // yet. Asking about the kernel may make it load nf_tables, which like vxlan is needed only where it is used. With the
 // built-in network, firewall is only about new hosts. zones counts from three control-plane nodes. host finds a machine
 // listed twice, two hosts of one name, an address that the host lacks, a virtual address off the control plane's
