@@ -78,7 +78,7 @@ var layers = []layer{
 	{"lab", with(base, "artifact/cache"), false},
 	{"cli/ui", with(base, "artifact/cache", "client/backup", "component", "plan/"), false},
 	{"cli/support", with(base, "component", "component/mask", "migrate/kubeadm", "plan/"), false},
-	{"cli/command", with(base, "artifact/resolve", "cli/ui", "client/addon", "client/backup", "client/nodesource", "client/remote", "engine", "plan"), false},
+	{"cli/command", with(base, "artifact/resolve", "cli/ui", "client/addon", "client/backup", "client/nodesource", "client/remote", "engine", "plan", "plan/op/pool"), false},
 	// These commands never contact a cluster, so they have neither the engine nor SSH.
 	{"cli/local", with(base, "artifact/", "cli/command", "cli/ui", "client/addon", "lab", "migrate/convert"), false},
 	{"cli", with(base, "artifact/", "cli/command", "cli/local", "cli/support", "cli/ui", "client/", "component", "engine/", "migrate/", "plan/"), false},

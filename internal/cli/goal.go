@@ -63,7 +63,7 @@ func (o *goalOptions) load(cmd *cobra.Command, file string) (goal plan.Goal, _ *
 		}
 	}
 	// Loading the add-ons asks for their secrets, in a run that does not leave them alone.
-	if goal.Cluster, err = command.LoadCluster(cmd.Context(), file, clusterfile.ForAll&^clusterfile.ForAddons); err != nil {
+	if goal.Cluster, err = command.LoadCluster(cmd.Context(), file, clusterfile.ForAll&^clusterfile.ForAddons, o.Rejoin...); err != nil {
 		return goal, nil, err
 	}
 	artifacts, err := command.OpenArtifacts(cmd, goal.Cluster, resolve.Open)

@@ -39,8 +39,8 @@ func newServeCommand() *cobra.Command {
 		Short: "Keep a cluster healthy and equal to what was last applied, and show it",
 		Long: `Keep a cluster equal to the file that was last applied, which it reads from the hosts. It repairs drift
 and stopped components, renews certificates, takes backups, defragments etcd and works the queue.
-It never bootstraps, removes a node or restores. Several may run at once.
-On this machine it runs and reads only what --permit names, or the file of -f has.
+It never bootstraps or restores, and replaces a node only in a pool with replaceAfter.
+Several may run at once. On this machine it runs and reads only what --permit names, or the file of -f has.
 
 It serves a read-only page, /healthz and /metrics. With -f repeated it keeps each of those clusters by
 itself, and the page has a line for each.`,
@@ -48,7 +48,7 @@ itself, and the page has a line for each.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	flags := cmd.Flags()
-	command.AddFiles(cmd, &o.files, nil, "the cluster `file`, for its logins and permits, in place of --host; may be repeated")
+	command.AddFiles(cmd, &o.files, nil, "the cluster `file`, for its logins, permits and pools, in place of --host; may be repeated")
 	flags.StringSliceVar(&o.hosts, "host", nil, "control-plane hosts, each as `[user@]host[:port]`; one that answers is enough")
 	o.ssh.add(flags)
 	flags.StringVar(&o.dir, "dir", ".", "the `folder` that stands for the cluster file's: for secret files, commands and backups")

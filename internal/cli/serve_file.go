@@ -33,7 +33,7 @@ func newFileSource(ctx context.Context, path string, permits *permit.Set) (*file
 	if path == command.Stdin {
 		return nil, command.BadUsagef("serve reads its file again and again, so -f cannot be standard input")
 	}
-	file, err := command.LoadCluster(ctx, path, toCompare)
+	file, err := command.LoadFile(ctx, path, toCompare)
 	return &fileSource{path: path, permits: permits, file: file}, err
 }
 
@@ -43,7 +43,7 @@ func (f *fileSource) connect(ctx context.Context) (*serve.Link, error) { return 
 func (f *fileSource) reread(ctx context.Context) (*clusterfile.Cluster, error) {
 	ctx, cancel := context.WithTimeout(ctx, rereadTimeout)
 	defer cancel()
-	file, err := command.LoadCluster(ctx, f.path, toCompare)
+	file, err := command.LoadFile(ctx, f.path, toCompare)
 	if err != nil {
 		return nil, err
 	}
@@ -59,6 +59,10 @@ func (f *fileSource) read(ctx context.Context, dialer engine.Dialer) (*serve.Lin
 		_, _ = f.reread(ctx) // The last logins do, so that a source which fails stops no repair.
 	}
 	seeds := controlPlane(f.file)
+	if len(f.file.Pools()) > 0 {
+		seeds = f.poolSeeds(ctx, dialer)
+	}
+	named := slices.Clone(seeds)
 	for _, m := range f.membership.Voters {
 		seeds = append(seeds, f.login(m))
 	}
@@ -68,7 +72,7 @@ func (f *fileSource) read(ctx context.Context, dialer engine.Dialer) (*serve.Lin
 	source := observed.AppliedOn(name)
 	if !source.IsValid() {
 		err := fmt.Errorf("no control-plane host of cluster %s can be read", name)
-		for _, n := range controlPlane(f.file) {
+		for _, n := range named {
 			if cause := observed.Hosts[n.IP()].Cause(); cause != nil {
 				err = fmt.Errorf("%w\n  %s: %w", err, n.IP(), cause)
 			}
@@ -87,7 +91,11 @@ func (f *fileSource) read(ctx context.Context, dialer engine.Dialer) (*serve.Lin
 	if err != nil {
 		return nil, err
 	}
-	return f.linkTo(ctx, *applied)
+	link, err := f.linkTo(ctx, *applied)
+	if err == nil {
+		link.Pools = f.pools(ctx, dialer)
+	}
+	return link, err
 }
 
 // linkTo makes an applied spec usable on this machine.

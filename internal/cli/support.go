@@ -42,6 +42,9 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 		return command.BadUsagef("--tail is a number of lines, or -1 for all")
 	}
 	cluster, view, err := command.LoadWithView(cmd.Context(), o.File, toCompare)
+	if err == nil {
+		cluster, err = command.Choose(cmd.Context(), cluster)
+	}
 	if err != nil {
 		return err
 	}

@@ -54,6 +54,10 @@ const (
 	CodeUnlisted            Code = "unlisted"
 	CodeRemoved             Code = "removed"
 	CodeLost                Code = "lost"
+	CodeRetired             Code = "retired"
+	CodePoolSize            Code = "pool-size"
+	CodePoolChanged         Code = "pool-changed"
+	CodeReplacing           Code = "replacing"
 	CodeTooManyDown         Code = "too-many-down"
 	CodeOverride            Code = "override"
 	CodeLeftoverData        Code = "leftover-data"
@@ -178,6 +182,10 @@ var Codes = []CodeInfo{
 	{CodeUnlisted, "The node is in the cluster and not in the file.", "List it in the file, or take it out: slipway remove NODE"},
 	{CodeRemoved, "The node was removed, and is still in the file.", "Delete it from the file, or: slipway apply --rejoin NODE"},
 	{CodeLost, "The node was named as lost.", "If it comes back: slipway apply. If not: slipway remove NODE"},
+	{CodeRetired, "The node is retired, and still in the cluster.", "To take it out: slipway remove NODE"},
+	{CodePoolSize, "A pool has fewer or more nodes than it asks for.", ""},
+	{CodePoolChanged, "Another run has changed a pool since this one chose its hosts.", ""},
+	{CodeReplacing, "A pool's node is being replaced, or is due to be.", "The log of slipway serve -f says what it waits for"},
 	{CodeTooManyDown, "Too many nodes are down to take another down.", "Bring them back first. slipway status shows what is wrong"},
 	{CodeOverride, "A file that Slipway did not write changes how a component runs.", ""},
 	{CodeLeftoverData, "A host keeps a copy of etcd's data that is not in use.", "Delete the folder once you no longer need it"},

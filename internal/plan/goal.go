@@ -90,6 +90,8 @@ type Policy struct {
 	Unattended bool
 	// Signer, unless it is the zero value, is the only host whose CA keys can be used.
 	Signer netip.Addr
+	// Uploads says that an unattended run has binaries and images to give to hosts.
+	Uploads bool
 	// NeedsCluster says that the run cannot be the one that sets the cluster up.
 	NeedsCluster bool
 	// SkipsUserGate says that rollout.gate is not asked.

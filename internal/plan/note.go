@@ -44,7 +44,11 @@ func SkippedHosts(notes []Note) error {
 	}
 	names := lists.Distinct(lists.Map(skipped, func(n Note) string { return n.Node }))
 	messages := lists.Map(skipped, func(n Note) string { return n.Message })
-	err := fmt.Errorf("some hosts could not be updated: %s\n  %s", BaseNames(names), strings.Join(messages, "\n  "))
+	headline := "the cluster has fewer nodes than its file asks for"
+	if names = lists.Without(names, func(name string) bool { return name == "" }); len(names) > 0 {
+		headline = "some hosts could not be updated: " + BaseNames(names)
+	}
+	err := fmt.Errorf("%s\n  %s", headline, strings.Join(messages, "\n  "))
 	return CodedError{skipped[0].Code, skipped[0].Node, skipped[0].Remedy, err}
 }
 

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/client/remote"
 )
 
 // Execute runs a command line against a tree of commands, reports its error, and returns its exit code.
@@ -23,6 +25,7 @@ func Execute(ctx context.Context, root *cobra.Command, args []string, stdin io.R
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.InitDefaultCompletionCmd(args...)
+	ctx = context.WithValue(ctx, runningKey{}, running{root, make(chan *remote.Dialer, 1)})
 	ctx, out := newOutput(context.WithValue(ctx, stdinKey{}, stdin), stdout, stderr)
 	started := false
 	prepare(root, func(cmd *cobra.Command) {

@@ -20,13 +20,22 @@ import (
 
 // LoadCluster reads and checks a cluster file, with the secrets and source files that it refers to. Only the
 // secrets of the given uses must exist. From then on the command's output is masked for all that were read.
-// Every error is one of usage.
-func LoadCluster(ctx context.Context, path string, uses clusterfile.Use) (*clusterfile.Cluster, error) {
+// A file with pools has the hosts asked which of them are its nodes.
+func LoadCluster(ctx context.Context, path string, uses clusterfile.Use, rejoin ...string) (*clusterfile.Cluster, error) {
+	file, err := LoadFile(ctx, path, uses)
+	if err != nil {
+		return nil, err
+	}
+	return Choose(ctx, file, rejoin...)
+}
+
+// LoadFile is LoadCluster without the pools' choice. It contacts no host, and every error is one of usage.
+func LoadFile(ctx context.Context, path string, uses clusterfile.Use) (*clusterfile.Cluster, error) {
 	cluster, _, err := LoadWithView(ctx, path, uses)
 	return cluster, err
 }
 
-// LoadWithView is LoadCluster, and also returns the file with all that it includes.
+// LoadWithView is LoadFile, and also returns the file with all that it includes.
 func LoadWithView(ctx context.Context, path string, uses clusterfile.Use) (*clusterfile.Cluster, clusterfile.View, error) {
 	cluster, view, err := load(ctx, path, uses)
 	if problems, ok := errors.AsType[clusterfile.Problems](err); ok {

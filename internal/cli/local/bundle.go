@@ -32,7 +32,7 @@ type bundleOptions struct {
 // find returns the named bundles, or those of the cluster file. With names, that file is read only if -f is given.
 func (o *bundleOptions) find(cmd *cobra.Command, paths []string) (c *clusterfile.Cluster, _ []string, err error) {
 	if c = new(clusterfile.Cluster); len(paths) == 0 || cmd.Flags().Changed("file") {
-		if c, err = command.LoadCluster(cmd.Context(), o.File, o.uses); err != nil {
+		if c, err = command.LoadFile(cmd.Context(), o.File, o.uses); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -33,7 +33,7 @@ func (o *orderOptions) add(cmd *cobra.Command) {
 // load reads the file and its add-ons. The caller closes the artifacts.
 func (o *orderOptions) load(cmd *cobra.Command) (*command.Artifacts, resolve.Order, error) {
 	var order resolve.Order
-	c, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForDownloads)
+	c, err := command.LoadFile(cmd.Context(), o.File, clusterfile.ForDownloads)
 	if err != nil {
 		return nil, order, err
 	}

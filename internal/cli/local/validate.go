@@ -34,7 +34,7 @@ Secrets, source files and local add-ons are read, so they must be there, and so 
 Bundles, SSH keys and known hosts are not opened, and no host is contacted.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := command.LoadCluster(cmd.Context(), o.File, clusterfile.ForAll)
+			cluster, err := command.LoadFile(cmd.Context(), o.File, clusterfile.ForAll)
 			if err == nil {
 				err = checkLocalAddons(cmd, cluster)
 			}
@@ -64,13 +64,7 @@ func newValidation(file string, cluster *clusterfile.Cluster, err error) validat
 		return v
 	}
 	v.Name, v.Kubernetes = cluster.Name, cluster.Kubernetes.String()
-	for _, n := range cluster.Nodes {
-		if n.Role == clusterfile.ControlPlane {
-			v.ControlPlanes++
-		} else {
-			v.Workers++
-		}
-	}
+	v.ControlPlanes, v.Workers = cluster.Size(clusterfile.ControlPlane), cluster.Size(clusterfile.Worker)
 	return v
 }
 

@@ -34,7 +34,9 @@ type Link struct {
 	Cluster *clusterfile.Cluster
 	Applied state.Applied
 	Issuers map[state.CA]plan.Issuer
-	Close   func()
+	// Pools is nil unless serve has a cluster file with pools.
+	Pools *Pools
+	Close func()
 }
 
 // Keeper is one instance of slipway serve. Several may keep the same cluster.
@@ -53,6 +55,7 @@ type Keeper struct {
 	archived time.Time
 	// sightings outlive a link, so that a new login does not forget since when a host is down.
 	sightings sightings
+	reading   reading
 	// setbacks has the duties whose last attempt failed.
 	setbacks map[string]setback
 	// told is what was last said on each subject, which is not said twice.
@@ -105,12 +108,14 @@ func (k *Keeper) round(ctx context.Context) (pause time.Duration, _ error) {
 	}
 	history, historyErr := k.link.Session.History(ctx, observed) // Only backups depend on it.
 	d, err := k.planner().Predict(observed)
-	if err := errors.Join(err, k.publish(observed, d.Notes, history)); err != nil {
+	due, held := k.dueReplacement(ctx, observed)
+	if err := errors.Join(err, k.publish(observed, slices.Concat(d.Notes, held), history)); err != nil {
 		return k.Interval, err
 	}
 	k.repair(ctx, d)
 	busy := k.workQueue(ctx, observed)
 	k.backUp(ctx, history, historyErr)
+	k.replace(ctx, due, observed)
 	if busy {
 		return min(queueInterval, k.Interval), nil
 	}

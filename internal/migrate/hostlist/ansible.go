@@ -44,7 +44,7 @@ func Ansible(data []byte, folder fs.FS, from yamltree.Origin) (yamltree.Document
 		}
 	}
 	if len(nodes) == 0 && len(inv.problems) == 0 {
-		return yamltree.Document{}, errors.New("no host is in the group kube_control_plane or kube_node, or has a slipway_role")
+		return yamltree.Document{}, errors.New("no host is in the group kube_control_plane, kube_node or slipway_pool, or has a slipway_role")
 	}
 	document := newDocument(nodes, from)
 	inv.origins[document.Root], document.Origins = from, inv.origins
@@ -135,7 +135,10 @@ var (
 	workerGroups       = []string{"kube_node", "kube-node"}
 )
 
-// node returns nil for a host that has no role.
+// poolGroup has the hosts that pools may choose from.
+const poolGroup = "slipway_pool"
+
+// node returns nil for a host that has no role, and is not for the pools.
 func (inv *inventory) node(h *ansible.Host) *yaml.Node {
 	get := func(names ...string) *yaml.Node { return inv.variable(h, names) }
 	at := h.Mentions[0].Entry
@@ -146,7 +149,7 @@ func (inv *inventory) node(h *ansible.Host) *yaml.Node {
 		role = textAt(at, string(clusterfile.ControlPlane))
 	case h.In(workerGroups...):
 		role = textAt(at, string(clusterfile.Worker))
-	default:
+	case !h.In(poolGroup):
 		return nil
 	}
 	node, ssh := mappingAt(at), mappingAt(at)
@@ -156,11 +159,12 @@ func (inv *inventory) node(h *ansible.Host) *yaml.Node {
 	}
 	set(node, "address", cmp.Or(get("ip", "access_ip"), host))
 	set(node, "role", role)
+	set(node, "retired", get("slipway_retired"))
 	set(node, "zone", get("slipway_zone"))
 	set(node, "groups", get("slipway_groups"))
 	set(node, "labels", get("node_labels"))
 	taints := get("node_taints")
-	if role.Value == string(clusterfile.ControlPlane) && h.In(workerGroups...) {
+	if role != nil && role.Value == string(clusterfile.ControlPlane) && h.In(workerGroups...) {
 		taints = withWorkloads(cmp.Or(taints, listAt(at)))
 	}
 	set(node, "taints", taints)

@@ -34,6 +34,7 @@ func (c *Cluster) check(root *yamltree.Element) {
 	c.checkUserWorkloads(root)
 	validate.Addons(root.Get("addons"))
 	c.checkOperations(root)
+	c.checkPools(root)
 	for _, group := range root.Get("groups").Keys() {
 		if group.Name() == "" || len(validation.IsValidLabelValue(group.Name())) > 0 {
 			group.FailKey("a group's name has " + validate.LabelValueRule)
@@ -47,14 +48,14 @@ func (c *Cluster) check(root *yamltree.Element) {
 		validate.Name(node.Get("name"))
 		c.checkSettings(node)
 		role := Role(node.Get("role").Text())
-		rolesKnown = rolesKnown && (role == ControlPlane || role == Worker)
+		rolesKnown = rolesKnown && (role == ControlPlane || role == Worker || role == "" && len(c.pools) > 0)
 		for _, key := range []string{keyEtcd, keyAPIServer, keyControllerManager, keyScheduler} {
 			if component := node.Get("components", key); role == Worker && component.Given() {
 				component.FailKey("a worker does not run %s; set it on control-plane nodes or for the cluster", key)
 			}
 		}
 	}
-	if rolesKnown && !slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Role == ControlPlane }) {
+	if rolesKnown && c.Size(ControlPlane) == 0 && !slices.ContainsFunc(c.pools, func(p Pool) bool { return p.Role != Worker }) {
 		nodes.Fail("at least one node must have the role control-plane")
 	}
 }

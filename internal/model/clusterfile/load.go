@@ -16,6 +16,9 @@ import (
 type writtenFile struct {
 	Cluster
 	Includes
+	// Sets of nodes that are chosen from the hosts without a role. Those of the control plane choose first, and the others
+	// in order.
+	Pools []Pool `json:"pools,omitempty"`
 }
 
 // Includes are the keys that bring in settings from elsewhere. Load replaces them with what they stand for. A Cluster

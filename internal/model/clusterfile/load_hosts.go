@@ -40,7 +40,7 @@ type HostRequest struct {
 // A source describes hosts, and may be written by others. So it can neither have a secret of the workstation read, nor
 // say what runs on a host.
 var (
-	sourceNodeKeys = []string{"name", "address", "role", "zone", "labels", "annotations", "taints", "groups", "ssh"}
+	sourceNodeKeys = []string{"name", "address", "role", "retired", "zone", "labels", "annotations", "taints", "groups", "ssh"}
 	sourceSSHKeys  = []string{"host", "port", "user", "identityFile", "hostKeys", "jump"}
 )
 
@@ -64,7 +64,7 @@ func (l *loader) addHosts(file, source *yamltree.Element) error {
 	nodes.SetChildren(extendItems(nodes.Items(), own.Items(), reflect.TypeFor[Node]()))
 	file.SetChildren(append(file.Children, nodes))
 	for _, node := range nodes.Items()[fromSource:] {
-		if isWhole := node.Get("address").Given() && node.Get("role").Given(); !isWhole {
+		if isWhole := node.Get("address").Given() && (node.Get("role").Given() || file.Get("pools").Given()); !isWhole {
 			node.Fail("nodesFrom has no such host; delete this entry, or give it an address and a role")
 		}
 	}

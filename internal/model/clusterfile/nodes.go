@@ -26,8 +26,10 @@ type Node struct {
 	Name string `json:"name,omitempty"`
 	// The host's address inside the cluster, or a list with one for each family.
 	Address networking.Addresses `json:"address" required:"true"`
-	// What the node is for.
-	Role Role `json:"role" required:"true" enum:"control-plane,worker"`
+	// What the node is for. It is required, unless the file has pools: they choose from the hosts that have none.
+	Role Role `json:"role,omitempty" enum:"control-plane,worker"`
+	// Whether the host is on its way out. No pool takes it, and one with replaceAfter has it replaced.
+	Retired bool `json:"retired,omitempty"`
 	// The groups whose settings the node takes. A later one wins.
 	Groups []string `json:"groups,omitempty"`
 	Settings
@@ -109,7 +111,11 @@ func (c *Cluster) resolveNodes(root *yamltree.Element, given coverage) error {
 		}
 		n.inherit(settings)
 		sources[i] = append(sources[i], nodes[i])
-		c.checkHostFiles(n, sources[i])
+		for _, role := range c.rolesOf(*n) {
+			as := *n
+			as.Role = role
+			c.checkHostFiles(&as, sources[i])
+		}
 		checkPaths(n, sources[i])
 		c.checkRuntime(n, sources[i])
 	}
@@ -128,6 +134,11 @@ func (c *Cluster) resolveNodes(root *yamltree.Element, given coverage) error {
 // those that were recorded for the host, and may be empty. The user counts only
 // if neither the cluster nor the environment names one.
 func (c *Cluster) Unlisted(name string, address netip.Addr, role Role, sshHost string, sshPort int, sshUser string) Node {
+	if i := slices.IndexFunc(c.Candidates(), func(n Node) bool { return n.Name == name && n.IP() == address }); i >= 0 {
+		n := c.Candidates()[i]
+		n.Role = role
+		return n
+	}
 	n := Node{Name: name, Address: networking.Addresses{address}, Role: role}
 	login := SSH{Host: sshHost, Port: sshPort, User: cmp.Or(c.SSH.User, sshUser)}
 	// The record does not say whether 22 was only the default.
@@ -140,11 +151,16 @@ func (c *Cluster) Unlisted(name string, address netip.Addr, role Role, sshHost s
 func (n *Node) inherit(settings Settings) {
 	n.Settings = settings.overlay(n.Settings)
 	n.SSH = n.SSH.withDefaults(n.IP())
-	if n.Role == Worker {
-		n.Components, n.Paths.Etcd = Components{Kubelet: n.Components.Kubelet}, ""
-	}
+	n.keepToRole()
 	if n.Runtime.Endpoint != "" {
 		n.Runtime.Registries, n.Runtime.Patches, n.Paths.Containerd = nil, nil, ""
+	}
+}
+
+// keepToRole drops the settings that the node's role has no use for.
+func (n *Node) keepToRole() {
+	if n.Role == Worker {
+		n.Components, n.Paths.Etcd = Components{Kubelet: n.Components.Kubelet}, ""
 	}
 }
 
@@ -222,16 +238,18 @@ func (c *Cluster) checkMaintenance(root *yamltree.Element, sources []yamltree.La
 		return
 	}
 	first := slices.IndexFunc(c.Nodes, func(n Node) bool { return n.Role == ControlPlane })
-	if first >= 0 && !slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Role == ControlPlane && !n.InMaintenance() }) {
+	takesPart := func(n Node) bool { return slices.Contains(c.rolesOf(n), ControlPlane) && !n.InMaintenance() }
+	if first >= 0 && !slices.ContainsFunc(c.Nodes, takesPart) {
 		sources[first].Last("maintenance").Fail("every control-plane node is in maintenance; at least one must take part in a run")
 	}
 }
 
 // checkPodCapacity makes sure that every node can get a part of each pod range.
 func (c *Cluster) checkPodCapacity(root *yamltree.Element, sources []yamltree.Layers) {
+	size := c.Size(ControlPlane) + c.Size(Worker)
 	for i, n := range c.Nodes {
 		flags := n.Components.ControllerManager.Args
-		if n.Role == ControlPlane && !c.Network.CheckRoom(root.Get("network"), len(c.Nodes), flags, sources[i]) {
+		if slices.Contains(c.rolesOf(n), ControlPlane) && !c.Network.CheckRoom(root.Get("network"), size, flags, sources[i]) {
 			return
 		}
 	}

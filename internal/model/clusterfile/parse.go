@@ -64,6 +64,7 @@ func decode(root *yamltree.Element, given coverage) (*Cluster, error) {
 	var file writtenFile
 	root.DecodeStruct(&file)
 	c := &file.Cluster
+	c.pools = file.Pools
 	c.Network.SetDefaults(c.nodeAddresses())
 	c.eachPart(hostPart.setDefaults)
 	c.check(root)

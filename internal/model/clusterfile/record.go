@@ -36,6 +36,9 @@ func (c *Cluster) Record() ([]byte, error) {
 	r.Cluster.Bundles, r.Cluster.Artifacts = nil, Artifacts{}
 	r.Cluster.Groups = maps.Clone(c.Groups)
 	r.Cluster.Nodes = slices.SortedFunc(slices.Values(c.Nodes), func(a, b Node) int { return a.IP().Compare(b.IP()) })
+	for i := range r.Cluster.Nodes {
+		r.Cluster.Nodes[i].Retired = false // Only the source says that.
+	}
 
 	digests := map[string]string{}
 	store := func(text string) string {

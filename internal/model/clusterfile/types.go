@@ -100,6 +100,10 @@ type Cluster struct {
 	resolved bool
 	// hasSource says that nodes came from nodesFrom.
 	hasSource bool
+	// pools are the file's. choice and candidates are nil until they have chosen.
+	pools      []Pool
+	choice     *Choice
+	candidates []Node
 	// dir is the folder that Resolve was given.
 	dir string
 	// permits are those that Resolve was given.

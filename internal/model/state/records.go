@@ -100,6 +100,11 @@ type MembershipNode struct {
 	Aliases []string `json:"aliases,omitempty"`
 	// Removed keeps a node out although a file lists it.
 	Removed bool `json:"removed,omitempty"`
+	// Pool is the one that chose it, if any did.
+	Pool string `json:"pool,omitempty"`
+	// Replaces names the node whose place it is taking, until that is done. Joined says that it has been seen to work meanwhile.
+	Replaces string `json:"replaces,omitempty"`
+	Joined   bool   `json:"joined,omitempty"`
 }
 
 // Run is an entry of the history.

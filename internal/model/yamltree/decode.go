@@ -126,6 +126,15 @@ func (e *Element) Decode(target any) {
 	}
 }
 
+// Require reports that a mapping lacks a key of the struct t, for a key that only some files need.
+func (e *Element) Require(t reflect.Type, key string) {
+	for _, f := range FieldsOf(t) {
+		if f.Key == key {
+			checkRequired(e.Get(key), f)
+		}
+	}
+}
+
 // DecodeStruct fills the struct that out points to from a mapping. It does not ask the schema about
 // the struct's own type, so Schema.ReadType can call it.
 func (e *Element) DecodeStruct(out any) {

@@ -89,7 +89,7 @@ func applyPhase(o Options, rotator rotate.Rotator) planner.Phase {
 		Checks: []planner.Check{
 			check.OneCluster, check.FitHosts, check.SupportedChange, check.FitLostRecords, check.FitRuntimes,
 			check.MountedFlagFiles, upgrade.Fits, rotator.Fits, upgrade.NoAlarm, check.Uncorrupted, adoption.Fits,
-			converge.FitAddons, check.AllowedPolicies,
+			converge.FitAddons, check.AllowedPolicies, check.SoundChoice,
 		},
 		Remarks: []planner.Noter{check.PendingNotes, upgrade.Notes, rotator.Notes, check.AlarmNotes, reboot.Notes},
 		Rules: []planner.Rule{
@@ -123,7 +123,7 @@ func applyPhase(o Options, rotator rotate.Rotator) planner.Phase {
 			userAddons,
 		},
 		Prepare:  upgrade.BehindOldestRollback,
-		Finally:  append(proofs(rotator), converge.AwaitPaths),
+		Finally:  append(proofs(rotator), converge.AwaitPaths, planner.After(membership.Succession{}.Conclude, converge.AwaitPaths)),
 		Warnings: []planner.Noter{check.PolicyNotes},
 		Assessments: []planner.Assessment{
 			preflight.AssessArtifacts, preflight.AssessPredictedDrains, preflight.AssessInstall, upgrade.AssessStaging,
@@ -240,7 +240,7 @@ func ForRestart(r *restart.Request, allow plan.Allow) planner.Operation {
 		Checks: []planner.Check{
 			check.OneCluster, check.FitHosts, check.SupportedChange, check.FitLostRecords, check.FitRuntimes,
 			check.MountedFlagFiles, upgrade.KnownVersions, r.KeepsVersions,
-			rotate.Rotator{RefusesOpen: true}.Fits, check.Uncorrupted, adoption.Fits, check.AllowedPolicies,
+			rotate.Rotator{RefusesOpen: true}.Fits, check.Uncorrupted, adoption.Fits, check.AllowedPolicies, check.SoundChoice,
 		},
 		Remarks:     []planner.Noter{check.PendingNotes, check.AlarmNotes, reboot.Notes},
 		Rules:       rules,

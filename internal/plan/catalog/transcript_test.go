@@ -56,7 +56,10 @@ func TestTranscripts(t *testing.T) {
 func (w *world) do(command string) []string {
 	words := strings.Fields(command)
 	verb, args := words[0], words[1:]
+	w.rejoin = strings.Fields(flagValue(args, "--rejoin"))
 	switch verb {
+	case "source", "chosen", "minutes", "apply-from-before", "replace":
+		return w.pools(verb, args)
 	case "plan": // [--stage-only] [--adopt] [--allow-outage] [--allow-prune-data] [--drain] [--selector=S] [--rejoin=HOST]
 		d := w.assess(w.planner(args))
 		return append(showSteps("", d.Steps), showEnd(d, fmt.Sprintf("steps: %d", len(d.Steps)))...)

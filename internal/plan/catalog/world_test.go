@@ -73,6 +73,9 @@ type world struct {
 	requests int
 	saved    []byte
 	backup   *restore.SavedData
+	// specs has each applied spec by its digest, and rejoin the command's --rejoin.
+	specs  map[string][]byte
+	rejoin []string
 	// shown is the summary of the last plan.
 	shown []string
 }
@@ -82,7 +85,7 @@ func newWorld(t *testing.T) *world {
 		t: t, file: merge([]byte("{}"), "{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3}"),
 		entries: map[string][]byte{}, bundles: map[string]map[string]string{"1.34.3": {}},
 		state: state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{}}, down: map[netip.Addr]bool{}, refusing: map[netip.Addr]error{},
-		contents: map[string][]byte{}, secret: map[string]bool{},
+		contents: map[string][]byte{}, specs: map[string][]byte{}, secret: map[string]bool{},
 		surveys: map[netip.Addr]string{}, clocks: map[netip.Addr]time.Duration{},
 	}
 }
@@ -147,13 +150,18 @@ func (w *world) host(name string) *state.Host {
 	return w.state.Hosts[addr].Get()
 }
 
-func (w *world) goal() plan.Goal {
+func (w *world) goal() plan.Goal { return w.goalFor(w.choose(w.parse(), w.rejoin...)) }
+
+func (w *world) parse() *clusterfile.Cluster {
 	var nodes []string
 	for _, name := range w.listed {
 		nodes = append(nodes, string(w.entry(name)))
 	}
-	c := must(clusterfile.Parse(merge(w.file, "nodes: ["+strings.Join(nodes, ",")+"]")))
-	must(c, c.Resolve("/cluster", clusterfile.Sources{
+	return resolve(must(clusterfile.Parse(merge(w.file, "nodes: ["+strings.Join(nodes, ",")+"]"))))
+}
+
+func resolve(c *clusterfile.Cluster) *clusterfile.Cluster {
+	return must(c, c.Resolve("/cluster", clusterfile.Sources{
 		LookupEnv: func(name string) (string, bool) {
 			if strings.HasPrefix(name, "PATCH_") {
 				return "[otel]\nid = '" + secretMark + name + "'", true
@@ -164,8 +172,12 @@ func (w *world) goal() plan.Goal {
 			return secretMark + name, true
 		},
 	}))
+}
+
+func (w *world) goalFor(c *clusterfile.Cluster) plan.Goal {
 	catalog := w.catalog()
 	applied := must(plan.NewApplied(c, must(catalog.Resolve(c.Kubernetes, c.Versions.Pins())).Artifacts))
+	w.specs[applied.Digest] = applied.Spec
 	return plan.Goal{Cluster: c, Catalog: catalog, Applied: applied, Addons: w.addons}
 }
 

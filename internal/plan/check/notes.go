@@ -67,6 +67,9 @@ func SkippedNodes(v *desired.View) []plan.Note {
 			Deferred: true,
 		})
 	}
+	if !v.Scope.SkipsEdits {
+		notes = append(notes, poolNotes(v)...)
+	}
 	if v.Scope.SkipsEdits || v.Identity == nil {
 		return notes
 	}

@@ -62,7 +62,7 @@ func (v *View) CanLeanOn(h *snapshot.Host, name string) bool {
 	case v.Has(h, name):
 		return true
 	case c.Runner == nil:
-		leftToPerson := v.Policy.Unattended && (len(c.Uploads) > 0 || v.Withheld() != "")
+		leftToPerson := v.Policy.Unattended && (len(c.Uploads) > 0 && !v.Policy.Uploads || v.Withheld() != "")
 		return v.Scope.SkipsEdits || leftToPerson
 	default:
 		return c.Process.Healthy && !v.Busy[plan.Key{Node: h.Name, Component: name}] && (c.Launches() || !v.InScope(c))

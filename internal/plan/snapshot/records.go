@@ -33,6 +33,12 @@ func (v *Snapshot) RecordedMembership() state.Membership {
 // RecordedRemoved says that the membership has a host's removal, even if it is to rejoin.
 func (v *Snapshot) RecordedRemoved(h *Host) bool { return v.removals[h.Name] }
 
+// HasTraces says that etcd or the API, which must both be known, still has a node.
+func (v *Snapshot) HasTraces(m state.Member) bool {
+	_, registered := v.Nodes()[m.Name]
+	return registered || v.Observed.Etcd.Get().Find(m) != nil
+}
+
 // RecordKeepers are the hosts that keep the cluster's records now.
 func (v *Snapshot) RecordKeepers() []*Host {
 	return lists.Filter(v.Reachable, func(h *Host) bool {

@@ -34,6 +34,8 @@ type File struct {
 	DNS        DNS                 `json:"dns,omitzero"`
 	Groups     map[string]Settings `json:"groups,omitzero"`
 	Nodes      []Node              `json:"nodes"`
+	NodesFrom  map[string][]string `json:"nodesFrom,omitzero"`
+	Pools      []Pool              `json:"pools,omitzero"`
 	Preflight  Preflight           `json:"preflight,omitzero"`
 	Rollout    Rollout             `json:"rollout,omitzero"`
 	Trust      Trust               `json:"trust,omitzero"`
@@ -181,7 +183,8 @@ type StubZone struct {
 type Node struct {
 	Name    string   `json:"name,omitzero"`
 	Address Address  `json:"address"`
-	Role    string   `json:"role"`
+	Role    string   `json:"role,omitzero"`
+	Retired bool     `json:"retired,omitzero"`
 	Groups  []string `json:"groups,omitzero"`
 	Settings
 }

@@ -24,6 +24,15 @@ type RepairStep struct {
 	HealthCheck []string `json:"healthCheck,omitzero"`
 }
 
+// Pool is an entry of pools.
+type Pool struct {
+	Name         string `json:"name"`
+	Role         string `json:"role"`
+	Count        int    `json:"count"`
+	Selector     string `json:"selector,omitzero"`
+	ReplaceAfter string `json:"replaceAfter,omitzero"`
+}
+
 // Backup is the key backup.
 type Backup struct {
 	To         string   `json:"to"`

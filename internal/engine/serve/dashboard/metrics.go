@@ -54,7 +54,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	set(attention, float64(len(s.Status.Attention)))
 	set(halted, truth(s.Halted))
-	for _, duty := range []string{"mend", "queue", "backup", "vault"} {
+	for _, duty := range []string{"mend", "queue", "backup", "vault", "replace"} {
 		set(dutyFailing, truth(s.Failures[duty] != ""), duty)
 	}
 	for _, n := range s.Status.Nodes {

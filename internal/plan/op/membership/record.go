@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
@@ -36,26 +37,46 @@ func nextMembership(v *desired.View) state.Membership {
 	}
 	// A removal is remembered for as long as anything could bring the node back.
 	next.Nodes = slices.DeleteFunc(next.Nodes, func(r state.MembershipNode) bool {
-		if !r.Removed || api == nil || v.HostOf(r.Member) != nil {
+		if !r.Removed || api == nil || v.HostOf(r.Member) != nil || mayBeChosen(v, r) {
 			return false
 		}
-		_, registered := api.Nodes[r.Name]
-		return !registered && v.Observed.Etcd.Get() != nil && v.Observed.Etcd.Get().Find(r.Member) == nil
+		return v.Observed.Etcd.Get() != nil && !v.HasTraces(r.Member)
 	})
 	for _, h := range v.Managed {
-		setMembershipNode(&next, h, false)
+		setMembershipNode(v, &next, h, false)
 	}
 	return next
 }
 
+// mayBeChosen says that a pool could take a node again. Only a run that has read the source of hosts can rule that out.
+func mayBeChosen(v *desired.View, r state.MembershipNode) bool {
+	if c := v.Goal.Cluster; c.Choice() != nil {
+		return slices.ContainsFunc(c.Candidates(), func(n clusterfile.Node) bool { return n.Name == r.Name })
+	}
+	return r.Pool != ""
+}
+
+// findNode returns where a node is in the membership, or would be.
+func findNode(r *state.Membership, name string) (index int, found bool) {
+	return slices.BinarySearchFunc(r.Nodes, name, func(n state.MembershipNode, name string) int { return cmp.Compare(n.Name, name) })
+}
+
 // setMembershipNode keeps the SSH settings that a node was first seen with, since
 // each workstation may have its own.
-func setMembershipNode(r *state.Membership, h *snapshot.Host, removed bool) {
+func setMembershipNode(v *desired.View, r *state.Membership, h *snapshot.Host, removed bool) {
 	entry := state.MembershipNode{Member: h.Member(), SSHHost: h.SSH.Host, SSHPort: h.SSH.Port, SSHUser: h.SSH.User, Removed: removed}
-	i, found := slices.BinarySearchFunc(r.Nodes, h.Name, func(n state.MembershipNode, name string) int { return cmp.Compare(n.Name, name) })
+	i, found := findNode(r, h.Name)
 	if !found {
 		r.Nodes = slices.Insert(r.Nodes, i, state.MembershipNode{})
-	} else if sameStanding(r.Nodes[i], entry) {
+	}
+	was := r.Nodes[i]
+	if entry.Pool = was.Pool; !removed {
+		entry.Replaces, entry.Joined = was.Replaces, was.Joined
+		if choice := v.Goal.Cluster.Choice(); choice != nil {
+			entry.Pool = choice.Members[h.Name]
+		}
+	}
+	if sameStanding(was, entry) {
 		return
 	}
 	if entry.Aliases = r.Nodes[i].Aliases; h.Facts != nil {
@@ -65,7 +86,7 @@ func setMembershipNode(r *state.Membership, h *snapshot.Host, removed bool) {
 }
 
 func sameStanding(a, b state.MembershipNode) bool {
-	return a.Member == b.Member && a.Removed == b.Removed
+	return a.Member == b.Member && a.Removed == b.Removed && a.Pool == b.Pool && a.Replaces == b.Replaces && a.Joined == b.Joined
 }
 
 func storeMembership(v *desired.View, want state.Membership, reason string) plan.Verdict {

@@ -105,7 +105,7 @@ func removeNode(v *desired.View, h *snapshot.Host) plan.Verdict {
 		return stage(drainStep(v, h), plan.Drain)
 	case !h.Removed:
 		next := withPresentVoters(v)
-		setMembershipNode(&next, h, true)
+		setMembershipNode(v, &next, h, true)
 		return storeMembership(v, next, "record the removal of "+h.Name)
 	case v.Observed.Etcd.Get().Find(h.Member()) != nil:
 		return stage(leave(v, h), plan.Membership)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -48,6 +49,20 @@ func DeferToPerson(v *desired.View, proposed []plan.Step) (steps []plan.Step, no
 		}
 	}
 	return steps, notes
+}
+
+// DeferBeside is DeferToPerson for a run that installs one node. It also takes that node's steps, and waits.
+func DeferBeside(node string) func(*desired.View, []plan.Step) ([]plan.Step, []plan.Note) {
+	isOwn := func(s plan.Step) bool { return s.Node == node || s.Waits() }
+	return func(v *desired.View, proposed []plan.Step) ([]plan.Step, []plan.Note) {
+		others, notes := DeferToPerson(v, lists.Without(proposed, func(s plan.Step) bool { return isOwn(s) && !s.Waits() }))
+		// A blank host other than that node is a person's to install, and so are other changes of etcd's members.
+		others = slices.DeleteFunc(others, func(s plan.Step) bool {
+			h := v.HostAt(s)
+			return s.Waits() || s.Impact == plan.Membership || h != nil && !v.IsCurrent(h)
+		})
+		return append(lists.Filter(proposed, isOwn), others...), notes
+	}
 }
 
 // needsUpload says that a host lacks a binary or an image. The host may be nil.

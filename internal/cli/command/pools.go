@@ -1,0 +1,60 @@
+package command
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/client/remote"
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/plan/op/pool"
+)
+
+// running is the command line that is at work.
+type running struct {
+	root *cobra.Command
+	// dialers has the one that has surveyed hosts for the pools, until the command takes it over. So a login's questions
+	// are asked once.
+	dialers chan *remote.Dialer
+}
+
+// runningKey holds a running in the context.
+type runningKey struct{}
+
+// Root returns the root of the commands that Execute runs under ctx, or nil.
+func Root(ctx context.Context) *cobra.Command {
+	r, _ := ctx.Value(runningKey{}).(running)
+	return r.root
+}
+
+// usedDialer returns the dialer of a survey, or nil.
+func usedDialer(ctx context.Context) *remote.Dialer {
+	r, _ := ctx.Value(runningKey{}).(running)
+	select {
+	case dialer := <-r.dialers:
+		return dialer
+	default:
+		return nil
+	}
+}
+
+// Choose returns the cluster that a file describes. If it has pools, that takes asking the hosts. rejoin names removed
+// nodes that are to come back.
+func Choose(ctx context.Context, file *clusterfile.Cluster, rejoin ...string) (*clusterfile.Cluster, error) {
+	if len(file.Pools()) == 0 {
+		return file, nil
+	}
+	r := ctx.Value(runningKey{}).(running)
+	dialer := NewDialer(r.root)
+	observed := engine.Survey(ctx, dialer, file, pool.ToSurvey)
+	select {
+	case r.dialers <- dialer:
+	default:
+		_ = dialer.Close() // nothing is left to flush
+	}
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	return pool.Choose(file, observed, rejoin)
+}

@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/slipway-k8s/slipway/internal/artifact/resolve"
+	"github.com/slipway-k8s/slipway/internal/cli/command"
+	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/engine/serve"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/op/pool"
+)
+
+// pools returns what serve replaces nodes with, or nil if the file has no pools.
+func (f *fileSource) pools(ctx context.Context, dialer engine.Dialer) *serve.Pools {
+	if len(f.file.Pools()) == 0 {
+		return nil
+	}
+	return &serve.Pools{Read: f.reread, Dialer: dialer, Open: func(c *clusterfile.Cluster) (serve.Artifacts, error) {
+		cmd := command.Root(ctx)
+		artifacts, err := command.OpenArtifacts(cmd, c, resolve.Open)
+		return spareArtifacts{&resolver{Artifacts: artifacts, cmd: cmd}}, err
+	}}
+}
+
+// poolSeeds returns the control plane of a file with pools, as far as it can be told now.
+func (f *fileSource) poolSeeds(ctx context.Context, dialer engine.Dialer) []clusterfile.Node {
+	chosen, err := pool.Choose(f.file, engine.Survey(ctx, dialer, f.file, pool.ToSurvey), nil)
+	if err != nil {
+		return nil // There is none, and the caller says so.
+	}
+	return controlPlane(chosen)
+}
+
+// spareArtifacts lends serve the resolver of apply.
+type spareArtifacts struct{ *resolver }
+
+func (a spareArtifacts) Resolve(goal plan.Goal, observed state.Cluster) (plan.Goal, error) {
+	return a.resolve(goal, observed)
+}
+
+func (a spareArtifacts) Verify(ctx context.Context, steps []plan.Step) error {
+	return a.verify(ctx, steps)
+}
