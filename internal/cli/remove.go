@@ -78,6 +78,9 @@ func afterRemoval(c *clusterfile.Cluster, file string, nodes []clusterfile.Node,
 	if len(nodes) == 1 {
 		listed = "it"
 	}
+	if c.Choice() != nil && lists.All(names, func(name string) bool { return c.Choice().Members[name] != "" }) {
+		return " Next: slipway apply, which fills the pools from their spares"
+	}
 	if c.HasSource() {
 		return " Next: take " + listed + " out of the source that nodesFrom names, and out of " + command.FileName(file)
 	}

@@ -49,6 +49,8 @@ type command struct {
 	recorded map[*machine]clusterfile.Node
 	// home is nil unless the command is a host's own upkeep, which has its nodes from the record too.
 	home *upkeep.Home
+	// spare is nil unless serve is replacing a node.
+	spare *machine
 }
 
 // errand is a command other than an apply, a restart, a rotation or a removal.
@@ -103,7 +105,7 @@ var (
 func (w *world) perform(c *command) error {
 	c.killedAt = map[string]bool{}
 	if c.recorded == nil {
-		c.goal.Cluster, c.goal.Applied = w.load()
+		c.goal.Cluster, c.goal.Applied = w.load(c.options.Rejoin...)
 		c.goal.Catalog, c.options.Allow.Downgrade = allBundles, true
 	}
 	if c.isApply() {
@@ -118,6 +120,10 @@ func (w *world) perform(c *command) error {
 		if !errors.Is(err, errKilled) || c.abandoned {
 			w.tell("  exit: %v", err)
 			return err
+		}
+		if w.file.pooled && c.recorded == nil { // The pools choose anew.
+			c.goal.Cluster, c.goal.Applied = w.load(c.options.Rejoin...)
+			c.planner = nil
 		}
 		// The next run may come before or after the restarts that go on by themselves.
 		for _, m := range w.machines {

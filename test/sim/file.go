@@ -2,6 +2,7 @@ package sim
 
 import (
 	"encoding/json"
+	"net/netip"
 	"strconv"
 	"strings"
 
@@ -53,6 +54,9 @@ type file struct {
 	uncached bool
 	// service is the tag of the image of a service of the user's.
 	service int
+	// pooled says that pools choose the nodes.
+	pooled bool
+	pools  pools
 	// addons is nil in a story that leaves them alone. It is replaced, and never edited.
 	addons []addon
 }
@@ -61,6 +65,8 @@ type file struct {
 type entry struct {
 	listed, controlPlane, maintenance bool
 	zone, tier                        string
+	// retired and hidden are for pools. The source does not list a machine that is hidden.
+	retired, hidden bool
 }
 
 // tunable are the processes that take flags, with their keys in the file.
@@ -116,8 +122,17 @@ func (m *machine) line() object {
 	return line
 }
 
-// load writes the file, with its nodes in any order, and reads it as a command does.
-func (w *world) load() (*clusterfile.Cluster, state.Applied) {
+// load reads the file as a command does.
+func (w *world) load(rejoin ...netip.Addr) (*clusterfile.Cluster, state.Applied) {
+	cluster := w.parse()
+	if w.file.pooled {
+		cluster = w.choose(cluster, rejoin)
+	}
+	return cluster, must(plan.NewApplied(cluster, allBundles[cluster.Kubernetes]))
+}
+
+// parse writes the file, with its nodes in any order, and reads it.
+func (w *world) parse() *clusterfile.Cluster {
 	var nodes []object
 	for _, i := range w.rand.Perm(len(w.machines)) {
 		if m := w.machines[i]; m.entry.listed {
@@ -152,8 +167,10 @@ func (w *world) load() (*clusterfile.Cluster, state.Applied) {
 	if w.file.service > 0 {
 		text["services"] = []object{{"name": serviceName, "image": serviceImage(w.file.service)}}
 	}
-	cluster := resolve(must(clusterfile.Parse(must(json.Marshal(text)))))
-	return cluster, must(plan.NewApplied(cluster, allBundles[cluster.Kubernetes]))
+	if w.file.pooled {
+		w.addPools(text)
+	}
+	return resolve(must(clusterfile.Parse(must(json.Marshal(text)))))
 }
 
 // resolve gives a file its secrets.

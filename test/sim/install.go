@@ -40,6 +40,9 @@ func (w *world) setUp(prepare func(*file), firstApply func(*world) *command) {
 	for range pick(w, 0, 0, 1, 1, 2, 2, 3, 4, w.rand.IntN(9)) {
 		w.addMachine(false)
 	}
+	if w.file.pooled {
+		w.offerSpares()
+	}
 	w.tell("> apply")
 	if w.perform(firstApply(w)) != nil {
 		w.converge()

@@ -65,7 +65,7 @@ func (r *run) checkStep(t *task) {
 		r.breach(ErrLeftAlone, "%v acts on a host that is left out", step)
 	}
 	r.checkNotDestroyed(step)
-	if r.recorded != nil {
+	if replaced := t.host != nil && (t.host == r.spare || t.host == r.remove); r.recorded != nil && !replaced {
 		r.checkUnattended(t)
 	}
 	if r.home != nil {

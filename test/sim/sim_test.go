@@ -118,6 +118,10 @@ func TestStoriesNoticeARotationThatWaitsForNoProcess(t *testing.T) {
 	expectBroken(t, ErrTrust, "op/rotate/stages.go", "reloading", "return nil")
 }
 
+func TestStoriesNoticeAReplacementThatNothingHoldsBack(t *testing.T) {
+	expectBroken(t, ErrReplacement, "op/pool/replace.go", `\(j judge\) obstacle`, `return ""`)
+}
+
 // expectBroken plays the stories with a planner in which one function has another body.
 func expectBroken(t *testing.T, promise error, file, function, body string) {
 	t.Helper()

@@ -44,8 +44,10 @@ var themes = [23]theme{
 	13: {name: "kubeadm", tell: (*world).kubeadmStory, prepare: withEndpoint, plain: true},
 	15: {name: "records", tell: (*world).recordStory},
 	17: {name: "queue", tell: (*world).queueStory},
+	18: {name: "pools", tell: (*world).poolStory, plain: true},
 	19: {name: "workloads", tell: (*world).workloadStory},
 	20: {name: "upkeep", tell: (*world).upkeepStory, prepare: withUpkeepOutage, meetsAll: true},
+	21: {name: "pools", tell: (*world).poolStory, prepare: withPools, plain: true},
 	22: {name: "upkeep", tell: (*world).upkeepStory, prepare: withUpkeepOutage, meetsAll: true},
 }
 

@@ -55,6 +55,8 @@ type cluster struct {
 	*fleet.Fleet
 	t    *testing.T
 	file *clusterfile.Cluster
+	// pools is nil unless serve has a file with some.
+	pools *serve.Pools
 
 	mu    sync.Mutex // covers the rest
 	calls []call
@@ -195,7 +197,7 @@ func (c *cluster) connect(ctx context.Context) (*serve.Link, error) {
 	recorded := must(clusterfile.ParseRecord(applied.Spec))
 	session := engine.Connect(ctx, c, recorded, recorded.Nodes)
 	session.Secrets().Add(secret)
-	return &serve.Link{Session: session, Cluster: recorded, Applied: *applied, Close: session.Close}, nil
+	return &serve.Link{Session: session, Cluster: recorded, Applied: *applied, Pools: c.pools, Close: session.Close}, nil
 }
 
 // lock takes the cluster's lock as a person's command would.

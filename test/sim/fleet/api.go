@@ -107,6 +107,11 @@ func (a *api) handler() http.Handler {
 	on("PATCH /api/v1/nodes/{name}", a.patchNode)
 	on("PATCH /api/v1/nodes/{name}/status", a.patchNodeStatus)
 	on("POST /api/v1/namespaces/default/events", a.addEvent)
+	on("DELETE /api/v1/nodes/{name}", func(at string, _ []byte) (any, error) {
+		delete(a.nodes, path.Base(at))
+		a.names = nil
+		return metav1.Status{Status: metav1.StatusSuccess}, nil
+	})
 	on("GET /api/v1/namespaces/kube-system/pods", func(string, []byte) (any, error) { return a.pods() })
 	on("GET /apis/coordination.k8s.io/", func(string, []byte) (any, error) { return list[any]{}, nil })
 	on("GET /", func(at string, _ []byte) (any, error) { return a.get(at), nil })
