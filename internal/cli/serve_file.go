@@ -58,11 +58,11 @@ func (f *fileSource) read(ctx context.Context, dialer engine.Dialer) (*serve.Lin
 	if f.clusterID != "" {
 		_, _ = f.reread(ctx) // The last logins do, so that a source which fails stops no repair.
 	}
-	seeds := controlPlane(f.file)
-	if len(f.file.Pools()) > 0 {
-		seeds = f.poolSeeds(ctx, dialer)
+	chosen, err := command.ChooseThrough(ctx, dialer, f.file)
+	if err != nil {
+		return nil, err
 	}
-	named := slices.Clone(seeds)
+	seeds := controlPlane(chosen)
 	for _, m := range f.membership.Voters {
 		seeds = append(seeds, f.login(m))
 	}
@@ -72,7 +72,7 @@ func (f *fileSource) read(ctx context.Context, dialer engine.Dialer) (*serve.Lin
 	source := observed.AppliedOn(name)
 	if !source.IsValid() {
 		err := fmt.Errorf("no control-plane host of cluster %s can be read", name)
-		for _, n := range named {
+		for _, n := range controlPlane(chosen) {
 			if cause := observed.Hosts[n.IP()].Cause(); cause != nil {
 				err = fmt.Errorf("%w\n  %s: %w", err, n.IP(), cause)
 			}

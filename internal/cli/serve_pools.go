@@ -10,7 +10,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/plan/op/pool"
 )
 
 // pools returns what serve replaces nodes with, or nil if the file has no pools.
@@ -23,15 +22,6 @@ func (f *fileSource) pools(ctx context.Context, dialer engine.Dialer) *serve.Poo
 		artifacts, err := command.OpenArtifacts(cmd, c, resolve.Open)
 		return spareArtifacts{&resolver{Artifacts: artifacts, cmd: cmd}}, err
 	}}
-}
-
-// poolSeeds returns the control plane of a file with pools, as far as it can be told now.
-func (f *fileSource) poolSeeds(ctx context.Context, dialer engine.Dialer) []clusterfile.Node {
-	chosen, err := pool.Choose(f.file, engine.Survey(ctx, dialer, f.file, pool.ToSurvey), nil)
-	if err != nil {
-		return nil // There is none, and the caller says so.
-	}
-	return controlPlane(chosen)
 }
 
 // spareArtifacts lends serve the resolver of apply.

@@ -60,7 +60,7 @@ func (o *statusOptions) open(cmd *cobra.Command, source statusSource) (statusRea
 		}
 		return apiReader{viewer}, nil
 	}
-	cluster, err := command.LoadCluster(cmd.Context(), source.path, toCompare)
+	cluster, err := command.LoadFile(cmd.Context(), source.path, toCompare)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,11 @@ func (r *hostReader) name() string { return r.cluster.Name }
 
 func (r *hostReader) read(ctx context.Context) (statusReport, error) {
 	if r.session == nil {
-		r.session = &session{Session: engine.Connect(ctx, r.dialer, r.cluster, toContact(r.cluster)), cmd: r.cmd, cluster: r.cluster}
+		chosen, err := command.ChooseThrough(ctx, r.dialer, r.cluster)
+		if err != nil {
+			return statusReport{}, err
+		}
+		r.session = &session{Session: engine.Connect(ctx, r.dialer, chosen, toContact(chosen)), cmd: r.cmd, cluster: chosen}
 		addons, err := command.LoadAddons(r.cmd, r.cluster)
 		r.session.watchAddons(addons)
 		r.unreadable = err

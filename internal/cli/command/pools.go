@@ -47,12 +47,22 @@ func Choose(ctx context.Context, file *clusterfile.Cluster, rejoin ...string) (*
 	}
 	r := ctx.Value(runningKey{}).(running)
 	dialer := NewDialer(r.root)
-	observed := engine.Survey(ctx, dialer, file, pool.ToSurvey)
-	select {
-	case r.dialers <- dialer:
-	default:
-		_ = dialer.Close() // nothing is left to flush
+	defer func() {
+		select {
+		case r.dialers <- dialer:
+		default:
+			_ = dialer.Close() // nothing is left to flush
+		}
+	}()
+	return ChooseThrough(ctx, dialer, file, rejoin...)
+}
+
+// ChooseThrough is Choose for a caller that has a dialer.
+func ChooseThrough(ctx context.Context, dialer engine.Dialer, file *clusterfile.Cluster, rejoin ...string) (*clusterfile.Cluster, error) {
+	if len(file.Pools()) == 0 {
+		return file, nil
 	}
+	observed := engine.Survey(ctx, dialer, file, pool.ToSurvey)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}

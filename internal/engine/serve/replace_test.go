@@ -19,7 +19,7 @@ const repairs = "repair: {after: 1m}"
 // withPool gives serve a file whose workers are a pool, with the spares w2 and w3. The source fails while broken is set.
 func (c *cluster) withPool(broken *atomic.Bool) {
 	text := string(fleet.File(len(allNodes)+2, repairs+"\npools: [{name: work, role: worker, count: 1, replaceAfter: 5m}]"))
-	text = regexp.MustCompile(`(name: w.*), role: worker`).ReplaceAllString(text, "$1")
+	text = regexp.MustCompile(`(name: w\d.*), role: worker`).ReplaceAllString(text, "$1")
 	file := must(clusterfile.Parse([]byte(text)))
 	c.pools = &serve.Pools{
 		Dialer: c,
@@ -71,8 +71,13 @@ func TestNoNodeIsRemovedWithoutItsSourceAndAFitSpare(t *testing.T) {
 		wantKept("w2 does not run systemd")
 
 		c.refuseLogin("w3", nil)
-		if c.pass(30 * time.Minute); !c.recorded("w1").Removed || c.Facts("w3").Identity == nil || c.recorded("w3").Replaces != "" || c.recorded("w2").Name != "" {
+		c.pass(30 * time.Minute)
+		joined := c.Facts("w3").Identity != nil && c.recorded("w3").Replaces == ""
+		if !c.recorded("w1").Removed || !joined || c.recorded("w2").Name != "" {
 			c.t.Errorf("the members are %+v, and serve has said %v", c.Facts("cp1").Membership.Nodes, i.events)
+		}
+		if i.said("", "kubelet-registration.env") > 0 {
+			c.t.Error("the control plane's taints were changed meanwhile")
 		}
 	})
 }

@@ -112,10 +112,10 @@ func (k *Keeper) round(ctx context.Context) (pause time.Duration, _ error) {
 	if err := errors.Join(err, k.publish(observed, slices.Concat(d.Notes, held), history)); err != nil {
 		return k.Interval, err
 	}
+	k.replace(ctx, due, observed) // first, or the control plane would lose its taints between a lone worker and its spare
 	k.repair(ctx, d)
 	busy := k.workQueue(ctx, observed)
 	k.backUp(ctx, history, historyErr)
-	k.replace(ctx, due, observed)
 	if busy {
 		return min(queueInterval, k.Interval), nil
 	}

@@ -23,6 +23,9 @@ func (s Succession) Begin(v *desired.View) plan.Verdict {
 	if i, found := findNode(&next, s.Spare.Name); !found {
 		setMembershipNode(v, &next, &snapshot.Host{Node: &s.Spare, Facts: v.Observed.Hosts[s.Spare.IP()].Get()}, false)
 		next.Nodes[i].Pool, next.Nodes[i].Replaces = s.Pool, s.Old
+		if old, found := findNode(&next, s.Old); found {
+			next.Nodes[old].Pool = s.Pool // No apply may have recorded that yet, and it keeps the removal from being forgotten.
+		}
 	}
 	return storeMembership(v, next, "record that "+s.Spare.Name+" replaces "+s.Old)
 }

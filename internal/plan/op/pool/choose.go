@@ -74,12 +74,16 @@ func (c *chooser) add(name, pool string) {
 
 func (c *chooser) hasRoom(p clusterfile.Pool) bool { return c.sizes[p.Name] < int(p.Count) }
 
-// place puts a host that has its role already into a pool that matches, if possible one with room.
-func (c *chooser) place(n clusterfile.Node, controlPlane bool) {
-	fitting := lists.Filter(c.pools, func(p clusterfile.Pool) bool {
+// fitting returns the pools for a host that has its role already.
+func (c *chooser) fitting(n clusterfile.Node, controlPlane bool) []clusterfile.Pool {
+	return lists.Filter(c.pools, func(p clusterfile.Pool) bool {
 		return p.Matches(n) && (p.Role == clusterfile.ControlPlane) == controlPlane
 	})
-	if len(fitting) > 0 {
+}
+
+// place puts such a host into one of them, if possible one with room.
+func (c *chooser) place(n clusterfile.Node, controlPlane bool) {
+	if fitting := c.fitting(n, controlPlane); len(fitting) > 0 {
 		c.add(n.Name, cmp.Or(lists.Find(fitting, c.hasRoom).Name, fitting[0].Name))
 	}
 }
@@ -128,19 +132,31 @@ func byZone(zones map[string]int) func(a, b clusterfile.Node) int {
 func (c *chooser) keepBegun() {
 	var founders []state.Member
 	for _, fact := range c.observed.Hosts {
-		if h := fact.Get(); h != nil && h.Identity != nil && h.Identity.Cluster == c.file.Name && !h.Identity.Bootstrapped {
-			founders = append(founders, h.Identity.InitialMembers...)
+		if id := c.ownIdentity(fact.Get()); id != nil && id.ControlPlane && !id.Bootstrapped {
+			founders = append(founders, id.InitialMembers...)
 		}
 	}
 	for _, n := range c.free() {
-		switch h := c.observed.Hosts[n.IP()].Get(); {
-		case h != nil && h.Identity != nil && h.Identity.Cluster == c.file.Name && h.Identity.Node == n.Name:
-			c.place(n, h.Identity.ControlPlane)
-		case c.membership == nil && (h != nil && h.Identity == nil && h.NewKeys != nil ||
-			slices.Contains(founders, state.Member{Name: n.Name, Address: n.IP()})):
+		h := c.observed.Hosts[n.IP()].Get()
+		id, madeKeys := c.ownIdentity(h), h != nil && h.Identity == nil && h.NewKeys != nil
+		switch {
+		case id != nil && id.Node == n.Name:
+			// One that was removed and forgotten has an identity too, so a full pool takes only the first host of a restore.
+			if c.membership == nil || id.Origin != nil || slices.ContainsFunc(c.fitting(n, id.ControlPlane), c.hasRoom) {
+				c.place(n, id.ControlPlane)
+			}
+		case c.membership == nil && (madeKeys || slices.Contains(founders, state.Member{Name: n.Name, Address: n.IP()})):
 			c.place(n, true)
 		}
 	}
+}
+
+// ownIdentity returns nil unless a host, which may be nil, is of the file's cluster.
+func (c *chooser) ownIdentity(h *state.Host) *state.Identity {
+	if h == nil || h.Identity == nil || h.Identity.Cluster != c.file.Name {
+		return nil
+	}
+	return h.Identity
 }
 
 func (c *chooser) fill(p clusterfile.Pool) {
