@@ -2,7 +2,7 @@
 suite.addons := Addons PublishedAddons ExternalCloud Drains
 suite.arm64 := ARM64
 suite.artifacts := Install Official AirGap MirrorPaths
-suite.changes := WalkThrough LiveCluster Membership Batches SingleNode
+suite.changes := DailyAccess WalkThrough LiveCluster Membership Batches SingleNode
 suite.disasters := Advice Disasters DamagedRecords ReplacedControlPlanes Snapshot SupportBundle RealEtcd37
 suite.hosts := Hosts Runtimes FlagFiles Overrides BootWithoutQuorum BootWithReplacedManifest
 suite.keys := Rotations Expiry ExpiredCAs Vault

@@ -58,6 +58,7 @@ var layers = []layer{
 	{"plan/check", ruleBase, true},
 	{"plan/preflight", with(ruleBase, "plan/check"), true},
 	{"plan/planner", with(ruleBase, "component/mask", "plan/gate"), true},
+	{"plan/locate", planBase, true},
 	{"plan/op", operation, true}, // and so no operation imports another
 	{"plan/catalog", with(operation, "plan/op/"), true},
 	{"plan/status", with(operation, "plan/op/", "plan/catalog"), true},
@@ -78,7 +79,7 @@ var layers = []layer{
 	{"lab", with(base, "artifact/cache"), false},
 	{"cli/ui", with(base, "artifact/cache", "client/backup", "component", "plan/"), false},
 	{"cli/support", with(base, "component", "component/mask", "migrate/kubeadm", "plan/"), false},
-	{"cli/command", with(base, "artifact/resolve", "cli/ui", "client/addon", "client/backup", "client/nodesource", "client/remote", "engine", "plan", "plan/op/pool"), false},
+	{"cli/command", with(base, "artifact/", "cli/ui", "client/addon", "client/backup", "client/nodesource", "client/remote", "engine", "plan", "plan/locate", "plan/op/pool"), false},
 	// These commands never contact a cluster, so they have neither the engine nor SSH.
 	{"cli/local", with(base, "artifact/", "cli/command", "cli/ui", "client/addon", "lab", "migrate/convert"), false},
 	{"cli", with(base, "artifact/", "cli/command", "cli/local", "cli/support", "cli/ui", "client/", "component", "engine/", "migrate/", "plan/"), false},

@@ -101,7 +101,7 @@ func (s *surveyor) login(r route, addr netip.Addr) clusterfile.SSH {
 		for _, n := range s.recorded.Nodes {
 			// One that was reached at its own address from outside had a jump host, which is not on record.
 			if n.Address == addr && (s.inside || n.SSHHost != addr.String()) {
-				return r.via(r[:len(r)-1], n.SSHHost, n.SSHPort)
+				return r.via(r[:len(r)-1], n.SSHHost, n.SSHPort).Pin(n.AddressName, addr)
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/engine/serve"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/permit"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -21,8 +22,8 @@ const rereadTimeout = time.Minute
 type fileSource struct {
 	path    string
 	permits *permit.Set
-	// file is the last that could be read.
-	file *clusterfile.Cluster
+	// written is the last that could be read, and file the last whose host names could be located.
+	written, file *clusterfile.Cluster
 	// clusterID is empty until a host has answered, and membership is the newest that was seen.
 	clusterID  string
 	membership state.Membership
@@ -34,31 +35,44 @@ func newFileSource(ctx context.Context, path string, permits *permit.Set) (*file
 		return nil, command.BadUsagef("serve reads its file again and again, so -f cannot be standard input")
 	}
 	file, err := command.LoadFile(ctx, path, toCompare)
-	return &fileSource{path: path, permits: permits, file: file}, err
+	return &fileSource{path: path, permits: permits, written: file, file: file}, err
 }
 
 func (f *fileSource) connect(ctx context.Context) (*serve.Link, error) { return openLink(ctx, f.read) }
 
-// reread returns the file as it is now, with the hosts that its source has now.
-func (f *fileSource) reread(ctx context.Context) (*clusterfile.Cluster, error) {
+// reread takes the file as it is now, with the hosts that its source has now.
+func (f *fileSource) reread(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, rereadTimeout)
 	defer cancel()
 	file, err := command.LoadFile(ctx, f.path, toCompare)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if file.Name != f.file.Name {
-		return nil, fmt.Errorf("%s now describes cluster %s; start slipway serve again to keep that one", f.path, file.Name)
+		return fmt.Errorf("%s now describes cluster %s; start slipway serve again to keep that one", f.path, file.Name)
 	}
-	f.file = file
-	return file, nil
+	f.written = file
+	return nil
+}
+
+func (f *fileSource) locate(ctx context.Context, dialer engine.Dialer) error {
+	located, err := command.Locator{Dialer: dialer}.Locate(ctx, f.path, f.written)
+	if err == nil {
+		f.file = located
+	}
+	return err
 }
 
 func (f *fileSource) read(ctx context.Context, dialer engine.Dialer) (*serve.Link, error) {
-	if f.clusterID != "" {
-		_, _ = f.reread(ctx) // The last logins do, so that a source which fails stops no repair.
+	// Once the cluster was found, the last logins do, so that a source or a name which fails stops no repair.
+	wasFound := f.clusterID != ""
+	if wasFound {
+		_ = f.reread(ctx)
 	}
-	chosen, err := command.ChooseThrough(ctx, dialer, f.file)
+	if err := f.locate(ctx, dialer); err != nil && !wasFound {
+		return nil, err
+	}
+	chosen, err := command.Choose(ctx, dialer, f.file)
 	if err != nil {
 		return nil, err
 	}
@@ -119,9 +133,7 @@ func (f *fileSource) login(m state.Member) clusterfile.Node {
 	if i := slices.IndexFunc(f.file.Nodes, func(n clusterfile.Node) bool { return n.IP() == m.Address }); i >= 0 {
 		return f.file.Nodes[i]
 	}
-	var recorded state.MembershipNode
-	if i := slices.IndexFunc(f.membership.Nodes, func(n state.MembershipNode) bool { return n.Address == m.Address }); i >= 0 {
-		recorded = f.membership.Nodes[i]
-	}
-	return f.file.Unlisted(m.Name, m.Address, clusterfile.ControlPlane, recorded.SSHHost, recorded.SSHPort, recorded.SSHUser)
+	recorded := lists.Find(f.membership.Nodes, func(n state.MembershipNode) bool { return n.Address == m.Address })
+	recorded.Member = m
+	return f.file.Unlisted(recorded, clusterfile.ControlPlane)
 }

@@ -17,7 +17,14 @@ func (f *fileSource) pools(ctx context.Context, dialer engine.Dialer) *serve.Poo
 	if len(f.file.Pools()) == 0 {
 		return nil
 	}
-	return &serve.Pools{Read: f.reread, Dialer: dialer, Open: func(c *clusterfile.Cluster) (serve.Artifacts, error) {
+	read := func(ctx context.Context) (*clusterfile.Cluster, error) {
+		err := f.reread(ctx)
+		if err == nil {
+			err = f.locate(ctx, dialer)
+		}
+		return f.file, err
+	}
+	return &serve.Pools{Read: read, Dialer: dialer, Open: func(c *clusterfile.Cluster) (serve.Artifacts, error) {
 		cmd := command.Root(ctx)
 		artifacts, err := command.OpenArtifacts(cmd, c, resolve.Open)
 		return spareArtifacts{&resolver{Artifacts: artifacts, cmd: cmd}}, err

@@ -64,12 +64,13 @@ func (o *statusOptions) open(cmd *cobra.Command, source statusSource) (statusRea
 	if err != nil {
 		return nil, err
 	}
-	return &hostReader{cmd: cmd, cluster: cluster, dialer: o.dialer(cluster.Name)}, nil
+	return &hostReader{cmd: cmd, path: source.path, cluster: cluster, dialer: o.dialer(cluster.Name)}, nil
 }
 
 // hostReader logs in to a cluster's hosts.
 type hostReader struct {
 	cmd     *cobra.Command
+	path    string
 	cluster *clusterfile.Cluster
 	dialer  engine.Dialer
 	// session is nil before the first read. The dialer is not its own.
@@ -83,7 +84,11 @@ func (r *hostReader) name() string { return r.cluster.Name }
 
 func (r *hostReader) read(ctx context.Context) (statusReport, error) {
 	if r.session == nil {
-		chosen, err := command.ChooseThrough(ctx, r.dialer, r.cluster)
+		located, err := command.Locator{Dialer: r.dialer, Warn: command.WarnOf(r.cmd)}.Locate(ctx, r.path, r.cluster)
+		if err != nil {
+			return statusReport{}, err
+		}
+		chosen, err := command.Choose(ctx, r.dialer, located)
 		if err != nil {
 			return statusReport{}, err
 		}

@@ -43,7 +43,7 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 	}
 	cluster, view, err := command.LoadWithView(cmd.Context(), o.File, toCompare)
 	if err == nil {
-		cluster, err = command.Choose(cmd.Context(), cluster)
+		cluster, err = command.Settle(cmd.Context(), o.File, cluster)
 	}
 	if err != nil {
 		return err

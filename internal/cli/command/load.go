@@ -20,16 +20,16 @@ import (
 
 // LoadCluster reads and checks a cluster file, with the secrets and source files that it refers to. Only the
 // secrets of the given uses must exist. From then on the command's output is masked for all that were read.
-// A file with pools has the hosts asked which of them are its nodes.
+// A file with pools or host names has the hosts asked which of them are its nodes.
 func LoadCluster(ctx context.Context, path string, uses clusterfile.Use, rejoin ...string) (*clusterfile.Cluster, error) {
 	file, err := LoadFile(ctx, path, uses)
 	if err != nil {
 		return nil, err
 	}
-	return Choose(ctx, file, rejoin...)
+	return Settle(ctx, path, file, rejoin...)
 }
 
-// LoadFile is LoadCluster without the pools' choice. It contacts no host, and every error is one of usage.
+// LoadFile is LoadCluster without Settle. It contacts no host, and every error is one of usage.
 func LoadFile(ctx context.Context, path string, uses clusterfile.Use) (*clusterfile.Cluster, error) {
 	cluster, _, err := LoadWithView(ctx, path, uses)
 	return cluster, err
@@ -38,11 +38,8 @@ func LoadFile(ctx context.Context, path string, uses clusterfile.Use) (*clusterf
 // LoadWithView is LoadFile, and also returns the file with all that it includes.
 func LoadWithView(ctx context.Context, path string, uses clusterfile.Use) (*clusterfile.Cluster, clusterfile.View, error) {
 	cluster, view, err := load(ctx, path, uses)
-	if problems, ok := errors.AsType[clusterfile.Problems](err); ok {
-		err = fileProblems{FileName(path), problems}
-	}
 	if err != nil {
-		return nil, view, BadUsage(err)
+		return nil, view, BadUsage(inFile(path, err))
 	}
 	SecretsOf(ctx).Add(cluster.SecretValues()...)
 	return cluster, view, nil
@@ -103,6 +100,14 @@ func Sources(uses clusterfile.Use) clusterfile.Sources {
 	home, _ := os.UserHomeDir() // Resolve reports a path that needs it
 	read := func(path string) ([]byte, error) { return userfile.Read(path, userfile.Config) }
 	return clusterfile.Sources{LookupEnv: os.LookupEnv, ReadFile: read, Home: home, Unneeded: clusterfile.ForAll &^ uses}
+}
+
+// inFile names the cluster file in an error that is a list of its problems.
+func inFile(path string, err error) error {
+	if problems, ok := errors.AsType[clusterfile.Problems](err); ok {
+		return fileProblems{FileName(path), problems}
+	}
+	return err
 }
 
 // fileProblems prints as FILE:LINE:COLUMN: lines, which editors can jump to.

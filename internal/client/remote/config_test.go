@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"net/netip"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -154,4 +155,22 @@ func TestNoLoginPastAProxyThatMayApply(t *testing.T) {
 	}
 	h.target.Jump = clusterfile.Jumps{}
 	w.open(t, h.target)
+}
+
+func TestAPinnedAddressTakesThePlaceOfTheNameOnly(t *testing.T) {
+	w := newWorkstation(t)
+	w.configure(t, "Host node.test", "Port 2222", "Host routed.test", "HostName other.test")
+	d := NewDialer(nil)
+	defer d.Close()
+	d.config.Home, d.config.SystemDir = w.home, t.TempDir()
+	for _, c := range []struct{ host, name, address, known string }{
+		{"node.test", "node.test", "192.0.2.1:2222", "node.test:2222"},
+		{"routed.test", "routed.test", "other.test:22", "other.test:22"},
+		{"public.test", "node.test", "public.test:22", "public.test:22"},
+	} {
+		h, _, err := d.resolve(t.Context(), aliased(c.host).Pin(c.name, netip.MustParseAddr("192.0.2.1")))
+		if err != nil || h.address != c.address || !strings.EqualFold(h.trust.name, c.known) {
+			t.Errorf("%s: connects to %s, known as %s: %v", c.host, h.address, h.trust.name, err)
+		}
+	}
 }

@@ -104,6 +104,10 @@ func (d *Dialer) resolve(ctx context.Context, s clusterfile.SSH) (hop, sshconfig
 		h.alias = s.Host
 	}
 	h.trust = d.trustFor(h.address, s, c)
+	// The host's key is still known by its name. A HostName in the SSH configuration is the user's own way there.
+	if pinned := s.Pinned(); pinned.IsValid() && h.alias == "" {
+		h.address, h.alias = net.JoinHostPort(pinned.String(), strconv.Itoa(c.Port)), s.Host
+	}
 	h.configured = slices.DeleteFunc(c.Lines, func(line sshconfig.Line) bool { return overrules(s, line) })
 	return h, c, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -24,7 +25,8 @@ const (
 type Node struct {
 	// The Node's name, with the same rules as the cluster's. Default: the host's own name in lower case.
 	Name string `json:"name,omitempty"`
-	// The host's address inside the cluster, or a list with one for each family.
+	// The host's address inside the cluster, or a list with one for each family, or a host name. A name is resolved on
+	// this machine when the node joins, and the node keeps that address.
 	Address networking.Addresses `json:"address" required:"true"`
 	// What the node is for. It is required, unless the file has pools: they choose from the hosts that have none.
 	Role Role `json:"role,omitempty" enum:"control-plane,worker"`
@@ -33,6 +35,10 @@ type Node struct {
 	// The groups whose settings the node takes. A later one wins.
 	Groups []string `json:"groups,omitempty"`
 	Settings
+
+	// addressName is the address if that is a host name, and addressAt says where the file has it.
+	addressName string
+	addressAt   *yamltree.Problem
 }
 
 // Settings are the fields that the cluster, a group or a node may set. A list
@@ -129,27 +135,27 @@ func (c *Cluster) resolveNodes(root *yamltree.Element, given coverage) error {
 	return nil
 }
 
-// Unlisted returns a node for a host that the file no longer lists, with the
-// cluster's settings. Call it after Resolve. The SSH host, port and user are
-// those that were recorded for the host, and may be empty. The user counts only
-// if neither the cluster nor the environment names one.
-func (c *Cluster) Unlisted(name string, address netip.Addr, role Role, sshHost string, sshPort int, sshUser string) Node {
-	if i := slices.IndexFunc(c.Candidates(), func(n Node) bool { return n.Name == name && n.IP() == address }); i >= 0 {
+// Unlisted returns a node for a host that the file no longer lists, with the cluster's settings and the login that is on
+// record. Call it after Resolve. The recorded user counts only if neither the cluster nor the environment names one.
+func (c *Cluster) Unlisted(r state.MembershipNode, role Role) Node {
+	if i := slices.IndexFunc(c.Candidates(), func(n Node) bool { return n.Name == r.Name && n.IP() == r.Address }); i >= 0 {
 		n := c.Candidates()[i]
 		n.Role = role
 		return n
 	}
-	n := Node{Name: name, Address: networking.Addresses{address}, Role: role}
-	login := SSH{Host: sshHost, Port: sshPort, User: cmp.Or(c.SSH.User, sshUser)}
+	n := Node{Name: r.Name, Address: networking.Addresses{r.Address}, Role: role}
+	login := SSH{Host: r.SSHHost, Port: r.SSHPort, User: cmp.Or(c.SSH.User, r.SSHUser)}
 	// The record does not say whether 22 was only the default.
-	login.explicitPort = sshPort == defaultSSHPort && c.SSH.GivenPort() != 0
+	login.explicitPort = r.SSHPort == defaultSSHPort && c.SSH.GivenPort() != 0
 	n.inherit(c.overlay(Settings{SSH: login}))
+	n.SSH = n.SSH.Pin(r.AddressName, r.Address)
 	return n
 }
 
 // inherit lays the node's own settings over those of the cluster and its groups.
 func (n *Node) inherit(settings Settings) {
 	n.Settings = settings.overlay(n.Settings)
+	n.SSH.Host = cmp.Or(n.SSH.Host, n.addressName)
 	n.SSH = n.SSH.withDefaults(n.IP())
 	n.keepToRole()
 	if n.Runtime.Endpoint != "" {

@@ -65,6 +65,7 @@ func decode(root *yamltree.Element, given coverage) (*Cluster, error) {
 	root.DecodeStruct(&file)
 	c := &file.Cluster
 	c.pools = file.Pools
+	c.readAddressNames(root.Get("nodes").Items())
 	c.Network.SetDefaults(c.nodeAddresses())
 	c.eachPart(hostPart.setDefaults)
 	c.check(root)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
@@ -22,6 +23,8 @@ type record struct {
 	// Cluster such a file has the digest for its text, so a file that every
 	// node gets is stored once, and need not be UTF-8.
 	Contents map[string][]byte `json:"contents,omitempty"`
+	// AddressNames has the host name that a node's address came from, if any.
+	AddressNames map[netip.Addr]string `json:"addressNames,omitempty"`
 }
 
 // Record returns the cluster as it is stored on hosts. It has the resolved
@@ -32,7 +35,12 @@ func (c *Cluster) Record() ([]byte, error) {
 	if c.unread() {
 		return nil, errors.New("cannot record a cluster before its source files are read")
 	}
-	r := record{Format: recordFormat, Cluster: *c, Contents: map[string][]byte{}}
+	r := record{Format: recordFormat, Cluster: *c, Contents: map[string][]byte{}, AddressNames: map[netip.Addr]string{}}
+	for _, n := range c.Nodes {
+		if n.addressName != "" {
+			r.AddressNames[n.IP()] = n.addressName
+		}
+	}
 	r.Cluster.Bundles, r.Cluster.Artifacts = nil, Artifacts{}
 	r.Cluster.Groups = maps.Clone(c.Groups)
 	r.Cluster.Nodes = slices.SortedFunc(slices.Values(c.Nodes), func(a, b Node) int { return a.IP().Compare(b.IP()) })
@@ -115,6 +123,10 @@ func parseRecord(data []byte, strict bool) (*Cluster, error) {
 
 	// Record writes no login, and a host has no say in how this machine logs in.
 	r.Cluster.editSettings(func(s *Settings) { s.SSH = SSH{} })
+
+	for i, n := range r.Cluster.Nodes {
+		r.Cluster.Nodes[i].addressName = r.AddressNames[n.IP()]
+	}
 
 	texts := make(map[string]string, len(r.Contents))
 	for digest, content := range r.Contents {

@@ -96,6 +96,7 @@ func generateSchema(t *testing.T) *schema {
 
 func (g schemaGenerator) special(t reflect.Type) *schema {
 	const ip = `^(\d{1,3}(\.\d{1,3}){3}|[\da-fA-F]*:[\da-fA-F:.]+)`
+	const hostName = `^[\da-zA-Z.-]*[a-zA-Z][\da-zA-Z.-]*$`
 	switch t {
 	case reflect.TypeFor[release.Version]():
 		return matching(`^[vV]?\d+\.\d+\.\d+$`, "string")
@@ -104,7 +105,7 @@ func (g schemaGenerator) special(t reflect.Type) *schema {
 	case reflect.TypeFor[netip.Addr]():
 		return matching(ip+"$", "string")
 	case reflect.TypeFor[networking.Addresses]():
-		return &schema{AnyOf: []*schema{matching(ip+"$", "string"), listOf(matching(ip+"$", "string"))}}
+		return &schema{AnyOf: []*schema{matching(ip+"$", "string"), matching(hostName, "string"), listOf(matching(ip+"$", "string"))}}
 	case reflect.TypeFor[Mode]():
 		return matching(`^(0o|0*)[0-7]{1,3}$`, "string", "integer")
 	case reflect.TypeFor[lifetime.Duration]():

@@ -51,6 +51,8 @@ type SSH struct {
 	ownUser, ownIdentity bool
 	// explicitPort tells a port 22 that the file names from the default.
 	explicitPort bool
+	// pinned is the address that is on record for Host.
+	pinned netip.Addr
 }
 
 // Jumps are the hops before a host, nearest to the workstation first.

@@ -108,7 +108,7 @@ func (p Placement) Takes(n Node) bool {
 
 // matches reports whether a word is the node's role, its name, or one of its groups or addresses.
 func (n Node) matches(word string) bool {
-	if word == string(n.Role) || word == n.Name || slices.Contains(n.Groups, word) {
+	if word == string(n.Role) || word == n.Name || slices.Contains(n.Groups, word) || word != "" && word == n.addressName {
 		return true
 	}
 	addr, err := netip.ParseAddr(word)
@@ -186,7 +186,7 @@ func (c *Cluster) checkPlacement(words *yamltree.Element) {
 			continue
 		}
 		for _, n := range c.Nodes[:min(len(c.Nodes), 100)] {
-			known = append(known, cmp.Or(n.Name, n.IP().String()))
+			known = append(known, cmp.Or(n.Name, n.addressName, n.IP().String()))
 		}
 		best, _ := yamltree.Nearest(word, known)
 		item.Fail("%s is no role or group, and no node's name or address in this file; did you mean %s?",

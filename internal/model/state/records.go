@@ -96,6 +96,9 @@ type MembershipNode struct {
 	SSHHost string `json:"sshHost,omitempty"`
 	SSHPort int    `json:"sshPort,omitempty"`
 	SSHUser string `json:"sshUser,omitempty"`
+	// AddressName is the host name that the file gives as its address, if any. Addresses are what that resolved to when it joined.
+	AddressName string       `json:"addressName,omitempty"`
+	Addresses   []netip.Addr `json:"addresses,omitempty"`
 	// Aliases are its host's name and addresses as first seen, to find it by when it is dead.
 	Aliases []string `json:"aliases,omitempty"`
 	// Removed keeps a node out although a file lists it.

@@ -79,6 +79,8 @@ func (w *world) do(command string) []string {
 		for _, name := range args {
 			w.giveToKubeadm(name)
 		}
+	case "dns", "no-survey", "addresses":
+		return w.names(verb, args)
 	case "keep-backup":
 		w.backUp()
 	case "restore": // [--lost=HOST,...], and those of apply

@@ -41,6 +41,9 @@ type world struct {
 	// alsoSeen is an unlisted host while it is being removed.
 	alsoSeen []string
 	entries  map[string][]byte
+	// dns has the address of each host name, and unsurveyed says that no record is found while those are looked up.
+	dns        map[string]netip.Addr
+	unsurveyed bool
 	// bundles has, by Kubernetes version, the versions of the other artifacts.
 	bundles map[string]map[string]string
 	// answers are those to an upgrade's inquiry.
@@ -155,9 +158,9 @@ func (w *world) goal() plan.Goal { return w.goalFor(w.choose(w.parse(), w.rejoin
 func (w *world) parse() *clusterfile.Cluster {
 	var nodes []string
 	for _, name := range w.listed {
-		nodes = append(nodes, string(w.entry(name)))
+		nodes = append(nodes, string(w.entryInFile(name)))
 	}
-	return resolve(must(clusterfile.Parse(merge(w.file, "nodes: ["+strings.Join(nodes, ",")+"]"))))
+	return w.locate(resolve(must(clusterfile.Parse(merge(w.file, "nodes: ["+strings.Join(nodes, ",")+"]")))))
 }
 
 func resolve(c *clusterfile.Cluster) *clusterfile.Cluster {

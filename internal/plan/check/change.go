@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -28,7 +29,7 @@ func SupportedNodeChange(v *desired.View) []plan.Refusal {
 	if !isFilesCluster(v) {
 		return nil
 	}
-	return slices.Concat(fixedNodes(v), earlyRejoins(v), earlyRetirements(v))
+	return slices.Concat(fixedNodes(v), fixedAddresses(v), earlyRejoins(v), earlyRetirements(v))
 }
 
 func isFilesCluster(v *desired.View) bool {
@@ -88,6 +89,22 @@ func earlyRetirements(v *desired.View) []plan.Refusal {
 	}
 	if voters := len(v.Voters()); voters-len(refusals) >= plan.Majority(voters) {
 		return nil
+	}
+	return refusals
+}
+
+// fixedAddresses keeps DNS from moving a node, if the record was out of reach while the file's host names were looked up.
+func fixedAddresses(v *desired.View) (refusals []plan.Refusal) {
+	book := clusterfile.NewAddressBook(v.Membership)
+	if len(book) == 0 {
+		return nil
+	}
+	for _, n := range v.Goal.Cluster.Nodes {
+		if r, isRecorded := book.Find(n); isRecorded && !r.Removed && r.Address != n.IP() {
+			refusals = append(refusals, plan.Refuse(plan.CodeFixedSetting, r.Name,
+				fmt.Sprintf("%s resolves to %s, and %s has %s on record", r.AddressName, n.IP(), r.Name, r.Address),
+				"Run the command again. If that does not help, or to move the node, give its address in the file"))
+		}
 	}
 	return refusals
 }

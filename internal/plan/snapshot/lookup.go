@@ -22,13 +22,15 @@ func Lookup(c *clusterfile.Cluster, s state.Cluster, word string) (node clusterf
 	// A name beats an address in the file, and that beats whatever else a host has.
 	for _, matches := range []func(n clusterfile.Node, h *state.Host) bool{
 		func(n clusterfile.Node, _ *state.Host) bool { return strings.EqualFold(n.Name, word) },
-		func(n clusterfile.Node, _ *state.Host) bool { return n.IP() == addr },
+		func(n clusterfile.Node, _ *state.Host) bool {
+			return n.IP() == addr || strings.EqualFold(n.AddressName(), word)
+		},
 		func(n clusterfile.Node, h *state.Host) bool {
 			return strings.EqualFold(n.SSH.Host, word) || h != nil && slices.Contains(AliasesOf(h.System), strings.ToLower(word))
 		},
 		func(n clusterfile.Node, h *state.Host) bool {
 			return h == nil && slices.ContainsFunc(v.RecordedMembership().Nodes, func(r state.MembershipNode) bool {
-				return r.Name == n.Name && slices.Contains(r.Aliases, strings.ToLower(word))
+				return r.Name == n.Name && (slices.Contains(r.Aliases, strings.ToLower(word)) || strings.EqualFold(r.AddressName, word))
 			})
 		},
 	} {
@@ -97,7 +99,7 @@ func (v *Snapshot) unlisted() []clusterfile.Node {
 	for _, r := range entries {
 		if v.HostOf(r.Member) == nil {
 			// Its role does not matter: a removal goes by what it finds.
-			nodes = append(nodes, v.Goal.Cluster.Unlisted(r.Name, r.Address, clusterfile.Worker, r.SSHHost, r.SSHPort, r.SSHUser))
+			nodes = append(nodes, v.Goal.Cluster.Unlisted(r, clusterfile.Worker))
 		}
 	}
 	slices.SortFunc(nodes, func(a, b clusterfile.Node) int { return strings.Compare(a.Name, b.Name) })

@@ -46,7 +46,9 @@ func familiesOf(ranges []netip.Prefix) []family {
 }
 
 // nodeFamilies returns the address families that every node has, or IPv4 if they share none.
+// A node with a host name has no say, so that DNS cannot change them.
 func nodeFamilies(nodes []Addresses) []family {
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(a Addresses) bool { return a == nil })
 	families := slices.DeleteFunc([]family{ipv4, ipv6}, func(f family) bool {
 		return len(nodes) == 0 || slices.ContainsFunc(nodes, func(a Addresses) bool { return !a.of(f).IsValid() })
 	})

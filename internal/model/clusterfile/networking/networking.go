@@ -84,11 +84,17 @@ func firstRange(ranges []netip.Prefix) netip.Prefix {
 	return ranges[0]
 }
 
-// ReadAddresses reads a node's address, or a list with one for each family.
+// ReadAddresses reads a node's address, or a list with one for each family. It returns nil for a host name.
 func ReadAddresses(e *yamltree.Element) Addresses {
+	if validate.IsHostName(e.Text()) {
+		return nil
+	}
 	var addresses Addresses
 	families := yamltree.FirstSeen[int]{}
 	for _, item := range e.OneOrMany() {
+		if validate.IsHostName(item.Text()) {
+			item.Fail("a host name stands for all of a node's addresses, so give it alone, and not in a list")
+		}
 		addr := validate.ReadAddress(item)
 		addresses = append(addresses, addr)
 		if families.Again(addr.BitLen(), item) != nil {

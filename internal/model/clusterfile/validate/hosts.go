@@ -47,6 +47,20 @@ func IsHost(host string) bool {
 	return !looksNumeric(host) && len(validation.IsDNS1123Subdomain(strings.ToLower(host))) == 0
 }
 
+// mistypedAddress matches what is more likely an IPv4 address with a slip in it than a name.
+var mistypedAddress = regexp.MustCompile(`\.\d+$|^(\d+\.){3}[^.]*$`)
+
+// IsHostName reports whether text is a DNS name that may stand for a node's address.
+func IsHostName(text string) bool {
+	name := strings.ToLower(strings.TrimSuffix(text, "."))
+	return !strings.Contains(name, ":") && IsHost(name) && !mistypedAddress.MatchString(name) && name != "localhost"
+}
+
+// IsNodeAddress reports whether other nodes can reach a host at addr.
+func IsNodeAddress(addr netip.Addr) bool {
+	return addr.IsGlobalUnicast() && addr.Zone() == "" && !overlapsReserved(netip.PrefixFrom(addr, addr.BitLen()))
+}
+
 // looksNumeric tells a mistyped IPv4 address from a name.
 func looksNumeric(host string) bool { return strings.Trim(host, "0123456789.") == "" }
 
@@ -85,7 +99,7 @@ func ReadAddress(e *yamltree.Element) netip.Addr {
 		e.Fail("%s is not an IP address; a host name or port to connect to goes under ssh", yamltree.Quote(text))
 	case err != nil:
 		e.Fail("%s is not an IP address", yamltree.Quote(text))
-	case !addr.IsGlobalUnicast() || addr.Zone() != "" || overlapsReserved(netip.PrefixFrom(addr, addr.BitLen())):
+	case !IsNodeAddress(addr):
 		e.Fail("%s is not an address at which other nodes can reach a host; an address to connect to goes in ssh.host", addr)
 	default:
 		return addr

@@ -70,7 +70,11 @@ func setMembershipNode(v *desired.View, r *state.Membership, h *snapshot.Host, r
 		r.Nodes = slices.Insert(r.Nodes, i, state.MembershipNode{})
 	}
 	was := r.Nodes[i]
-	if entry.Pool = was.Pool; !removed {
+	entry.Pool, entry.AddressName, entry.Addresses = was.Pool, was.AddressName, was.Addresses
+	if !removed {
+		if entry.AddressName, entry.Addresses = h.AddressName(), nil; entry.AddressName != "" {
+			entry.Addresses = h.Address
+		}
 		entry.Replaces, entry.Joined = was.Replaces, was.Joined
 		if choice := v.Goal.Cluster.Choice(); choice != nil {
 			entry.Pool = choice.Members[h.Name]
@@ -86,7 +90,8 @@ func setMembershipNode(v *desired.View, r *state.Membership, h *snapshot.Host, r
 }
 
 func sameStanding(a, b state.MembershipNode) bool {
-	return a.Member == b.Member && a.Removed == b.Removed && a.Pool == b.Pool && a.Replaces == b.Replaces && a.Joined == b.Joined
+	sameHost := a.Member == b.Member && a.AddressName == b.AddressName && slices.Equal(a.Addresses, b.Addresses)
+	return sameHost && a.Removed == b.Removed && a.Pool == b.Pool && a.Replaces == b.Replaces && a.Joined == b.Joined
 }
 
 func storeMembership(v *desired.View, want state.Membership, reason string) plan.Verdict {

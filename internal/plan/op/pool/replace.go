@@ -87,7 +87,8 @@ func (j judge) underWay() *Replacement {
 	r.Spare, _ = j.candidate(spare.Name)
 	r.Spare.Name = spare.Name
 	old := lists.Find(j.recorded(), func(r state.MembershipNode) bool { return r.Name == spare.Replaces })
-	r.Old = j.file.Unlisted(spare.Replaces, old.Address, r.Pool.Role, old.SSHHost, old.SSHPort, old.SSHUser)
+	r.Old = j.file.Unlisted(old, r.Pool.Role)
+	r.Old.Name = spare.Replaces // The record may have forgotten it.
 	h := j.v.HostNamed(old.Name)
 	if h != nil {
 		r.Old = *h.Node

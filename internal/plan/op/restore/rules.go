@@ -3,6 +3,7 @@ package restore
 import (
 	"cmp"
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
@@ -57,6 +58,7 @@ func (r *Request) Seed(v *desired.View) plan.Verdict {
 	enrol.Identity = identity
 	members := r.membership(v)
 	members.Serial, members.Voters, members.DataID = members.Serial+1, identity.InitialMembers, ""
+	members.Nodes = withoutStaleNames(v, members.Nodes)
 
 	// The data comes last: a host that has it has all that is needed to go on.
 	actions := slices.Concat(stop, stopKubelet(v, h), []action.Action{
@@ -72,6 +74,21 @@ func (r *Request) Seed(v *desired.View) plan.Verdict {
 	}
 	step.Impact, step.Disruption = plan.Outage, plan.Disruption{Class: plan.ClassObsolete}
 	return plan.Offer(step)
+}
+
+// withoutStaleNames forgets what host names stood for in a backup, where they now stand for the hosts that take the nodes' places.
+func withoutStaleNames(v *desired.View, nodes []state.MembershipNode) []state.MembershipNode {
+	now := map[string]netip.Addr{}
+	for _, h := range v.Hosts {
+		now[h.AddressName()] = h.IP()
+	}
+	nodes = slices.Clone(nodes)
+	for i, n := range nodes {
+		if addr, listed := now[n.AddressName]; listed && addr != n.Address && v.Membership == nil {
+			nodes[i].AddressName, nodes[i].Addresses = "", nil
+		}
+	}
+	return nodes
 }
 
 // stopKubelet makes a kubelet forget what it has cached, and register its Node again.

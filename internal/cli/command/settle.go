@@ -2,6 +2,7 @@ package command
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +15,7 @@ import (
 // running is the command line that is at work.
 type running struct {
 	root *cobra.Command
-	// dialers has the one that has surveyed hosts for the pools, until the command takes it over. So a login's questions
+	// dialers has the one that has surveyed hosts for the file, until the command takes it over. So a login's questions
 	// are asked once.
 	dialers chan *remote.Dialer
 }
@@ -39,10 +40,10 @@ func usedDialer(ctx context.Context) *remote.Dialer {
 	}
 }
 
-// Choose returns the cluster that a file describes. If it has pools, that takes asking the hosts. rejoin names removed
-// nodes that are to come back.
-func Choose(ctx context.Context, file *clusterfile.Cluster, rejoin ...string) (*clusterfile.Cluster, error) {
-	if len(file.Pools()) == 0 {
+// Settle returns the cluster that the file at path describes. If it has pools or host names, that takes asking the hosts.
+// rejoin names removed nodes that are to come back.
+func Settle(ctx context.Context, path string, file *clusterfile.Cluster, rejoin ...string) (*clusterfile.Cluster, error) {
+	if len(file.Pools()) == 0 && !file.HasAddressNames() {
 		return file, nil
 	}
 	r := ctx.Value(runningKey{}).(running)
@@ -54,11 +55,20 @@ func Choose(ctx context.Context, file *clusterfile.Cluster, rejoin ...string) (*
 			_ = dialer.Close() // nothing is left to flush
 		}
 	}()
-	return ChooseThrough(ctx, dialer, file, rejoin...)
+	located, err := Locator{Dialer: dialer, Warn: WarnOf(r.root), Rejoin: rejoin}.Locate(ctx, path, file)
+	if err != nil {
+		return nil, err
+	}
+	return Choose(ctx, dialer, located, rejoin...)
 }
 
-// ChooseThrough is Choose for a caller that has a dialer.
-func ChooseThrough(ctx context.Context, dialer engine.Dialer, file *clusterfile.Cluster, rejoin ...string) (*clusterfile.Cluster, error) {
+// WarnOf returns a function that prints a warning of the command.
+func WarnOf(cmd *cobra.Command) func(string) {
+	return func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", text) }
+}
+
+// Choose returns a file, whose host names are located, with the nodes of its pools.
+func Choose(ctx context.Context, dialer engine.Dialer, file *clusterfile.Cluster, rejoin ...string) (*clusterfile.Cluster, error) {
 	if len(file.Pools()) == 0 {
 		return file, nil
 	}
