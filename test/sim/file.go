@@ -152,7 +152,7 @@ func (w *world) parse() *clusterfile.Cluster {
 	text := object{
 		"apiVersion": clusterfile.APIVersion, "kind": clusterfile.Kind, "name": clusterName, "kubernetes": releases[w.file.release].String(), "upgrade": object{"hold": w.file.hold},
 		"nodes": nodes, "components": components, "rollout": rollout, "security": object{"encryptSecrets": !w.file.plaintext},
-		"dns": object{"nodeCache": !w.file.uncached && releases[w.file.release].Minor >= clusterfile.FirstNodeCacheMinor},
+		"dns":    object{"nodeCache": !w.file.uncached && releases[w.file.release].Minor >= clusterfile.FirstNodeCacheMinor},
 		"upkeep": object{"enabled": !w.file.noUpkeep, "allowOutage": w.file.upkeepOutage},
 	}
 	if w.file.powerCommand {

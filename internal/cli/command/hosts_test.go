@@ -181,7 +181,7 @@ func TestASourceThatFailsOrIsEmptyStopsTheCommand(t *testing.T) {
 		{inventory, "[web]\na", "no host is in the group"},
 		{inventory, "$ANSIBLE_VAULT;1.1;AES256\n00", "encrypted"},
 		{inventory, "[kube_node]\na sesame", "prod/in:2:1: a host's name is followed only by"},
-		{inventory, "[kube_node]\na", "prod/in:2:1: nodes[0].address: "},
+		{inventory, "[kube_node]\nw1 ip=192.0.2", "prod/in:2:1: nodes[0].address: "},
 		{inventory, "[kube_node]\na ip='{{ b }}' b='{{ ip }}'", "prod/in:2:1: ip is a template"},
 		{inventory, "[kube_node]\nodd ip=192.0.2.2", "prod/host_vars/odd:2:15: nodes[0].zone: "},
 		{inventory, "kube_node: {hosts: {a: {ip: !vault sesame}}}", "YAML tags are not supported"},

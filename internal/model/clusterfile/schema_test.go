@@ -41,6 +41,7 @@ func TestSchemaAgreesWithParser(t *testing.T) {
 	for _, text := range []string{
 		minimal,
 		minimal + "x-zone: &zone a\nzone: *zone",
+		strings.Replace(minimal, "192.0.2.11", "host", 1),
 		readTestFile(t, "testdata/full.yaml"),
 		minimal + "rollout: {maxUnavailable: 25%, gate: ./check, drainTimeout: 5m}\ntrust: {caBundle: ca.pem}",
 		minimal + "rollout: {maxUnavailable: 2, gate: [sleep, 1]}\ngroups: {a: {maintenance: true}}",
@@ -53,7 +54,7 @@ func TestSchemaAgreesWithParser(t *testing.T) {
 	for _, text := range []string{
 		header,
 		strings.Replace(minimal, "control-plane", "master", 1),
-		strings.Replace(minimal, "192.0.2.11", "host", 1),
+		strings.Replace(minimal, "192.0.2.11", "host/24", 1),
 		strings.Replace(minimal, "v1.34.3", "latest", 1),
 		minimal + "gadgets: []",
 		minimal + "maintenance: true",

@@ -88,6 +88,12 @@ func ReadPort(e *yamltree.Element) int {
 	return port
 }
 
+// hasLogin reports whether a host is written with a user or a port.
+func hasLogin(text string) bool {
+	_, _, err := net.SplitHostPort(text)
+	return err == nil || strings.Contains(text, "@")
+}
+
 // ReadAddress reads a node's IP address. It returns the zero Addr for one that a node cannot have.
 func ReadAddress(e *yamltree.Element) netip.Addr {
 	text := e.ReadText()
@@ -95,8 +101,8 @@ func ReadAddress(e *yamltree.Element) netip.Addr {
 	switch {
 	case err != nil && strings.Contains(text, "/"):
 		e.Fail("%s is not an IP address; leave out the prefix length", yamltree.Quote(text))
-	case err != nil && strings.Trim(text, "0123456789.") != "":
-		e.Fail("%s is not an IP address; a host name or port to connect to goes under ssh", yamltree.Quote(text))
+	case err != nil && hasLogin(text):
+		e.Fail("%s is not an IP address; a user or port to connect with goes under ssh", yamltree.Quote(text))
 	case err != nil:
 		e.Fail("%s is not an IP address", yamltree.Quote(text))
 	case !IsNodeAddress(addr):
