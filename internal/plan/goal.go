@@ -81,8 +81,6 @@ type Allow struct{ Outage, Downgrade, PruneData bool }
 // Policy is what an operation may do. The zero value is that of a plain apply.
 type Policy struct {
 	Allow Allow
-	// OutageSetting, unless empty, is the key of the file that allows an outage in the place of the flag.
-	OutageSetting string
 	// Drain drains nodes whose kubelets have pending settings, to apply them.
 	Drain bool
 	// Unattended says that nobody is at hand. The run keeps to the maintenance windows, waits for nothing without a limit,

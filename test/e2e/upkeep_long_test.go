@@ -103,7 +103,7 @@ func testThreeLifetimes(r *rig.Rig) {
 	before := servers()
 	withoutFailedWrite(r, func() {
 		end := time.Now().Add(3 * shortLife)
-		fragmentEtcd(r, cp1)
+		fragmentEtcd(r, cp1, 24)
 		for time.Now().Before(end) {
 			for _, h := range r.Hosts() {
 				if first := firstLeafEnd(r, h); time.Now().After(first) {
@@ -124,8 +124,8 @@ func testThreeLifetimes(r *rig.Rig) {
 }
 
 // fragmentEtcd leaves every member's database large, and mostly free.
-func fragmentEtcd(r *rig.Rig, h rig.Host) {
-	for i := range 24 {
+func fragmentEtcd(r *rig.Rig, h rig.Host, mebibytes int) {
+	for i := range mebibytes {
 		h.FeedEtcdctl(strings.NewReader(strings.Repeat("x", 1<<20)), "put", fmt.Sprint("/filler/", i)).OK()
 	}
 	deleted := rig.Decode[struct{ Header struct{ Revision int } }](r, h.Etcdctl("del", "--prefix", "/filler/", "--write-out=json").OK())
@@ -215,12 +215,11 @@ func TestLongAlerts(t *testing.T) {
 		cp1 := r.Host("cp1")
 		cp1.Run("mount", "--bind", adminConf, adminConf) // nothing can be renamed over it
 		cp1.Run("mount", "--bind", "--read-only", snapshotsDir, snapshotsDir)
-		fragmentEtcd(r, cp1)
+		fragmentEtcd(r, cp1, 24)
 		drop(r.Host("w1"), "tcp dport 7450")
 		drop(r.Host("w2"), "udp dport 7449")
 
 		awaitAlert(r, "cp1", "SlipwayCAExpiring", "slipway rotate ca")
-		awaitAlert(r, "cp1", "SlipwayDefragFailed", "upkeep.allowOutage")
 		awaitAlert(r, "w1", "SlipwayListenerUnreachable", "7450")
 		awaitAlert(r, "w2", "SlipwayDataPathBroken", "cannot reach")
 		r.Slipway("status").Exits(rig.Attention, "cannot use w1 at TCP port 7450")
@@ -238,12 +237,16 @@ func TestLongAlerts(t *testing.T) {
 		})
 	})
 	r.Stage("they are cleared", func(r *rig.Rig) {
-		cp1 := r.Host("cp1")
-		cp1.Run("umount", snapshotsDir)
-		r.Edit(func(f *rig.File) { f.Upkeep.AllowOutage = true })
-		r.Apply().OK()
-		r.Eventually("the only member to be defragmented", func() error { return isDefragmented(cp1) })
+		r.Host("cp1").Run("umount", snapshotsDir)
 		awaitOnlyAlerts(r, "cp1 SlipwayCAExpiring")
+	})
+	r.Stage("the only member is defragmented once it nears its quota, and no sooner", func(r *rig.Rig) {
+		cp1 := r.Host("cp1")
+		if isDefragmented(cp1) == nil {
+			r.Error("the API was interrupted without need")
+		}
+		fragmentEtcd(r, cp1, 52)
+		r.Eventually("the database to shrink", func() error { return isDefragmented(cp1) })
 	})
 	r.Stage("turning the upkeep off leaves none", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) { f.Upkeep.Enabled = new(false) })

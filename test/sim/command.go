@@ -49,6 +49,8 @@ type command struct {
 	recorded map[*machine]clusterfile.Node
 	// home is nil unless the command is a host's own upkeep, which has its nodes from the record too.
 	home *upkeep.Home
+	// foundCrowded says that etcd was near its quota when that upkeep began its round.
+	foundCrowded bool
 	// spare is nil unless serve is replacing a node.
 	spare *machine
 }

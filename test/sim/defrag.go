@@ -33,6 +33,12 @@ func (w *world) fragment(*machine) {
 	w.etcd.grow(quota / 2)
 }
 
+// crowd takes every database near its quota, with free space.
+func (w *world) crowd(*machine) {
+	w.tell("! etcd's databases near their quota")
+	w.etcd.grow(quota * 9 / 10)
+}
+
 func (w *world) fillWithHistory(*machine) {
 	w.tell("! old revisions fill etcd")
 	w.etcd.history, w.etcd.alarmed = quota, true
@@ -47,6 +53,10 @@ func (w *world) fillWithData(*machine) {
 }
 
 func (e *etcd) inUse() int64 { return usualData + e.history + e.excess }
+
+func (e *etcd) isCrowded() bool {
+	return e.alarmed || slices.ContainsFunc(e.members, func(m *member) bool { return m.size > quota*4/5 })
+}
 
 func (e *etcd) grow(size int64) {
 	for _, m := range e.members {

@@ -46,8 +46,8 @@ type file struct {
 	plaintext bool
 	// powerCommand sets reboot.command, and autoRepair sets repair.after.
 	powerCommand, autoRepair bool
-	// noUpkeep turns the upkeep off, and upkeepOutage allows it one.
-	noUpkeep, upkeepOutage bool
+	// noUpkeep turns the upkeep off.
+	noUpkeep bool
 	// endpoint sets api.endpoint.
 	endpoint bool
 	// uncached turns dns.nodeCache off, which is otherwise on in each release that can have it.
@@ -153,7 +153,7 @@ func (w *world) parse() *clusterfile.Cluster {
 		"apiVersion": clusterfile.APIVersion, "kind": clusterfile.Kind, "name": clusterName, "kubernetes": releases[w.file.release].String(), "upgrade": object{"hold": w.file.hold},
 		"nodes": nodes, "components": components, "rollout": rollout, "security": object{"encryptSecrets": !w.file.plaintext},
 		"dns":    object{"nodeCache": !w.file.uncached && releases[w.file.release].Minor >= clusterfile.FirstNodeCacheMinor},
-		"upkeep": object{"enabled": !w.file.noUpkeep, "allowOutage": w.file.upkeepOutage},
+		"upkeep": object{"enabled": !w.file.noUpkeep},
 	}
 	if w.file.powerCommand {
 		text["reboot"] = object{"command": []string{powerCommand}}

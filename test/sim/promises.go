@@ -98,6 +98,8 @@ func (r *run) mayCauseOutage(t *task) bool {
 	switch {
 	case r.turn != nil:
 		return r.outageAllowedFor(t.step.Node)
+	case r.home != nil:
+		return r.avertsWorse(t)
 	case r.options.Allow.Outage, r.destroys:
 		return true
 	}

@@ -46,9 +46,9 @@ var themes = [23]theme{
 	17: {name: "queue", tell: (*world).queueStory},
 	18: {name: "pools", tell: (*world).poolStory, plain: true},
 	19: {name: "workloads", tell: (*world).workloadStory},
-	20: {name: "upkeep", tell: (*world).upkeepStory, prepare: withUpkeepOutage, meetsAll: true},
+	20: {name: "upkeep", tell: (*world).upkeepStory, meetsAll: true},
 	21: {name: "pools", tell: (*world).poolStory, prepare: withPools, plain: true},
-	22: {name: "upkeep", tell: (*world).upkeepStory, prepare: withUpkeepOutage, meetsAll: true},
+	22: {name: "upkeep", tell: (*world).upkeepStory, meetsAll: true},
 }
 
 func themeOf(seed uint64) theme {

@@ -30,8 +30,6 @@ const (
 	keptSnapshots    = 5
 )
 
-func withUpkeepOutage(f *file) { f.upkeepOutage = true }
-
 // upkeepStory leaves the cluster to its hosts, either in good order or as some command has left it.
 func (w *world) upkeepStory() {
 	switch w.rand.IntN(5) {
@@ -49,7 +47,8 @@ func (w *world) upkeepStory() {
 
 func (w *world) yearsInGoodOrder() {
 	calm := w.calm()
-	w.strike(w.fragment, nil)
+	w.strike(pick(w, w.fragment, w.crowd), nil)
+	mustShrink := w.etcd.isCrowded() || len(w.all(isControlPlane)) >= 3
 	w.passSeasons(pick(w, 3, 3, 3, 9), false)
 	if !calm {
 		return
@@ -59,7 +58,7 @@ func (w *world) yearsInGoodOrder() {
 		if n := len(m.disk.Scheduled); n == 0 || n > keptSnapshots || !m.disk.Scheduled[n-1].Taken.Equal(w.now) {
 			w.breach(ErrUpkeep, "%s has the snapshots %v", m, m.disk.Scheduled)
 		}
-		if m.data.size > w.etcd.inUse() {
+		if mustShrink && m.data.size > w.etcd.inUse() {
 			w.breach(ErrUpkeep, "the database of %s has %d MiB", m, m.data.size>>20)
 		}
 	}
@@ -212,7 +211,7 @@ func (w *world) roundOn(self *machine, c *command) (acted, busy bool) {
 	}
 	c.home = &upkeep.Home{Identity: *disk.Identity, Membership: *disk.Membership}
 	c.goal = plan.Goal{Cluster: c.home.Members(must(clusterfile.ParseKnown(disk.Applied.Spec))), Applied: *disk.Applied}
-	c.options.Allow.Outage, c.recorded = c.goal.Cluster.Upkeep.AllowOutage, map[*machine]clusterfile.Node{}
+	c.recorded, c.foundCrowded = map[*machine]clusterfile.Node{}, w.etcd != nil && w.etcd.isCrowded()
 	for _, node := range c.goal.Cluster.Nodes {
 		c.recorded[w.at(node.IP())] = node
 	}
@@ -291,6 +290,17 @@ func (r *run) checkUpkeep(t *task) {
 			r.breach(ErrUpkeep, "%v does %T", t.step, act)
 		}
 	}
+}
+
+// avertsWorse says that a step of the upkeep cannot do without an outage, and that a lasting one would follow without it.
+func (r *run) avertsWorse(t *task) bool {
+	if r.goal.Cluster.IsHighlyAvailable() {
+		return false
+	}
+	if plan.Has[action.Defragment](t.step) {
+		return r.foundCrowded || r.etcd.isCrowded()
+	}
+	return t.step.Disruption.Stops[component.APIServer] && r.now.Sub(t.host.processes[component.APIServer].began) > loopbackLifetime/2
 }
 
 func (r *run) checkNames(t *task, certs []state.Certificate) {

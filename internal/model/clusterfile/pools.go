@@ -140,6 +140,9 @@ func (c *Cluster) Size(role Role) (size int) {
 	return size
 }
 
+// IsHighlyAvailable says that the control plane is large enough to do without one of its nodes.
+func (c *Cluster) IsHighlyAvailable() bool { return c.Size(ControlPlane) >= 3 }
+
 // HasFixed reports whether the file itself gives a role to the node of that name or address. Ask it of the file, before With.
 func (c *Cluster) HasFixed(name string, address netip.Addr) bool {
 	return slices.ContainsFunc(c.Nodes, func(n Node) bool { return !isCandidate(n) && (n.Name == name || n.IP() == address) })

@@ -13,9 +13,6 @@ type Upkeep struct {
 	// Whether they do. If not, run slipway apply in the last third of the certificates' life, or keep slipway serve
 	// running. Default: true.
 	Enabled *bool `json:"enabled,omitempty"`
-	// Whether they may interrupt the API for a moment, where the control plane is too small to do without one host:
-	// to defragment etcd, and to restart an API server after two years. Default: false.
-	AllowOutage bool `json:"allowOutage,omitempty"`
 	// The snapshots that each control-plane host keeps on its own disk.
 	Snapshots SnapshotSchedule `json:"snapshots,omitzero"`
 }

@@ -18,7 +18,8 @@ func ForUpkeep(c *clusterfile.Cluster, self netip.Addr) planner.Operation {
 	return planner.Operation{
 		Scope: plan.Scope{SkipsEdits: true, SkipsNewHosts: true, KeepsVersions: true},
 		Policy: plan.Policy{
-			Allow: plan.Allow{Outage: c.Upkeep.AllowOutage}, OutageSetting: "set upkeep.allowOutage",
+			// A small control plane has such a chore only when the API would otherwise stop for good.
+			Allow:      plan.Allow{Outage: !c.IsHighlyAvailable()},
 			Unattended: true, SkipsUserGate: true, Signer: self,
 		},
 		Phases: []planner.Phase{{Checks: []planner.Check{planner.FirstOf(check.Undoubted, upkeep.FitSigner)}}},

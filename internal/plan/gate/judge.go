@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -86,10 +85,9 @@ func judgeQuorum(v *desired.View, step plan.Step, outage bool) (plan.Step, *plan
 	case avoidable:
 		return refuse(what, loss)
 	case !outage:
-		consent := cmp.Or(v.Policy.OutageSetting, "--allow outage")
-		remedy := "With fewer than three control-plane nodes this is an outage of the API. To accept it: " + consent
+		remedy := "With fewer than three control-plane nodes this is an outage of the API. To accept it: --allow outage"
 		if voters >= 3 {
-			remedy = "Repair the other API servers first, or accept an outage of the API: " + consent
+			remedy = "Repair the other API servers first, or accept an outage of the API: --allow outage"
 		}
 		return step, new(plan.Refuse(plan.CodeNeedsOutage, step.Node, reason(what, loss), remedy))
 	}

@@ -43,9 +43,8 @@ type Backup struct {
 
 // Upkeep is the key upkeep.
 type Upkeep struct {
-	Enabled     *bool `json:"enabled,omitzero"`
-	AllowOutage bool  `json:"allowOutage,omitzero"`
-	Snapshots   struct {
+	Enabled   *bool `json:"enabled,omitzero"`
+	Snapshots struct {
 		Every string `json:"every,omitzero"`
 		Keep  int    `json:"keep,omitzero"`
 	} `json:"snapshots,omitzero"`

@@ -129,7 +129,8 @@ func stillFull(etcd *state.Etcd) error {
 	return fmt.Errorf("the data still exceeds etcd's quota, so the alarm stays%s\n  %s", full.String(), remedy)
 }
 
-// Due says that the hosts should defragment now. They wait for a maintenance window and a cluster at rest, unless space is short.
+// Due says that the hosts should defragment now. Unless space is short, they wait for a maintenance window and a cluster at
+// rest, and leave alone a control plane in which it would interrupt the API.
 func Due(v *desired.View) bool {
 	if v.Observed.Etcd.Get() == nil {
 		return false
@@ -139,7 +140,8 @@ func Due(v *desired.View) bool {
 		return true
 	}
 	atRest := len(v.UnderWay) == 0 && !slices.ContainsFunc(v.ControlPlane, (*snapshot.Host).InMaintenance)
-	return slices.ContainsFunc(measuredVoters(v), isMostlyFree) && atRest && v.Goal.Cluster.InWindow(v.Clock())
+	goesUnnoticed := atRest && v.Goal.Cluster.IsHighlyAvailable() && v.Goal.Cluster.InWindow(v.Clock())
+	return goesUnnoticed && slices.ContainsFunc(measuredVoters(v), isMostlyFree)
 }
 
 // nearsQuota says that a database is near its quota, and would shrink by a tenth of that.
