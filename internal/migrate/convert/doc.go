@@ -17,7 +17,7 @@
 // environment variables, only Go's runtime settings, TZ, SSL_CERT_*, ETCD_*, KUBE_* and proxies without a login
 // are kept.
 //
-// An input is refused if a host has no IP address or a name of over 253 characters, or if it has more than
+// An input is refused if a host has no address or a name of over 253 characters, or if it has more than
 // 5,000 nodes.
 //
 // # The formats

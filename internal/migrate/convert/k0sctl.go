@@ -2,7 +2,6 @@ package convert
 
 import (
 	"cmp"
-	"net/netip"
 	"path"
 	"slices"
 	"strconv"
@@ -147,7 +146,7 @@ func (c *conversion) k0sHost(host *value) {
 
 	ssh := first(host.get("ssh"), host.get("openSSH"))
 	address := first(host.get("privateAddress"), ssh.get("address"))
-	if _, err := netip.ParseAddr(address.text()); err == nil && address != host.get("privateAddress") {
+	if address.given() && address != host.get("privateAddress") {
 		c.notef("A host without privateAddress has the address that SSH connects to. " +
 			"k0sctl asks the host for its private one: check that they are the same.")
 	}

@@ -109,7 +109,7 @@ func (c *conversion) kubesprayNode(h, bastion *host) {
 	address, text := first(vars.get(ip), vars.get(accessIP)), cmp.Or(l.host.text(), h.name)
 	if address != nil {
 		text = address.text()
-	} else if _, err := netip.ParseAddr(text); err == nil {
+	} else if _, err := netip.ParseAddr(text); err == nil || l.host.given() {
 		c.notef("A host without ip has the address that Ansible connects to. " +
 			"kubespray takes that of the default route: check that they are the same.")
 	}
@@ -117,7 +117,7 @@ func (c *conversion) kubesprayNode(h, bastion *host) {
 	if address == nil && strings.Contains(h.mentions[0].key, "[") {
 		place += " of host_vars/" + showKey(h.name) + ".yml" // One in the range's entry would be that of all its hosts.
 	}
-	n := c.addNode(role, h.mentions[0].value, address, text, place)
+	n := c.addNode(role, h.mentions[0].value, first(address, l.host), text, place)
 	vars.get(accessIP).consumeIf(text)
 	c.secondAddress(n, vars.get("ip6"))
 	c.kubesprayFolders(n, vars)

@@ -125,6 +125,7 @@ const (
 	reasonBalancer       = "Slipway has its own balancer on each host"
 	reasonAPIPort        = "the API servers listen on 6443"
 	reasonBackup         = "see backup"
+	reasonSnapshots      = "see upkeep.snapshots"
 	reasonCloud          = "a cloud controller is an add-on; see docs/addons.md#a-cloud-controller"
 	reasonSSHCertificate = "load the certificate into your SSH agent"
 	reasonNodeCache      = "see dns.nodeCache, which has no settings"

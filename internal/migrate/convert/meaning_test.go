@@ -97,6 +97,41 @@ func TestNetworksAreCarriedOver(t *testing.T) {
 	})
 }
 
+func TestHostNamesAreCarriedOver(t *testing.T) {
+	const note = "A host name is resolved on this machine"
+	checkMeanings(t, map[string]meaning{
+		"RKE": {
+			"nodes: [{address: CP1.example.test, role: [controlplane, etcd]}, {address: 192.0.2.2, role: [worker]}]",
+			[]string{"address: cp1.example.test", "address: 192.0.2.2", "!host:", note},
+		},
+		"k0sctl": {
+			k0sHead + "  - {role: worker, ssh: {address: w1.example.test}}", []string{"address: w1.example.test", "!host:", note},
+		},
+		"a public name beside a private address": {
+			kubeOneHead + "controlPlane: {hosts: [{privateAddress: 192.0.2.1, publicAddress: cp1.example.test}]}",
+			[]string{"address: 192.0.2.1", "host: cp1.example.test", "!" + note},
+		},
+		"the name that Ansible connects to": {
+			"kube_control_plane: {hosts: {cp1: {ansible_host: cp1.example.test}}}",
+			[]string{"address: cp1.example.test", "!host:", "that of the default route"},
+		},
+		"an endpoint that is such a node": {
+			kubeOneHead + "controlPlane: {hosts: [{privateAddress: cp1.example.test, publicAddress: 192.0.2.1}]}\n" +
+				"apiEndpoint: {host: cp1.example.test}",
+			[]string{"externalURL: https://cp1.example.test:6443", "!endpoint:"},
+		},
+	})
+}
+
+func TestRKEsSnapshotsAreCarriedOver(t *testing.T) {
+	const head = "nodes: [{address: 192.0.2.1, role: [controlplane, etcd]}]\nservices: {etcd: {backup_config: "
+	checkMeanings(t, map[string]meaning{
+		"a schedule":   {head + "{enabled: true, interval_hours: 6, retention: 8}}}", []string{"every: 6h", "keep: 8", "!left:"}},
+		"switched off": {head + "{enabled: false}}}", []string{"although RKE's were switched off", "!enabled: false\n"}},
+		"a bucket":     {head + "{s3backupconfig: {bucket_name: a}}}}", []string{"see backup"}},
+	})
+}
+
 func TestOtherKeysAreCarriedOver(t *testing.T) {
 	const (
 		provider = allVars + "{kube_oidc_auth: true, kube_oidc_url: 'https://id.example', kube_oidc_client_id: a"

@@ -71,6 +71,8 @@ func (c *conversion) secondAddress(n *clusterfile.Node, v *value) {
 	case !v.wantText():
 	case !c.cluster.Network.HasIPv6():
 		v.dismiss("the cluster has no IPv6 ranges")
+	case n.AddressName() != "":
+		v.refuse("the node's host name stands for all of its addresses")
 	case err != nil || !addr.Is6():
 		v.refuse(cmp.Or(whyUnusable(v), "it is not an IPv6 address"))
 	default:
@@ -83,7 +85,9 @@ func (c *conversion) secondAddress(n *clusterfile.Node, v *value) {
 // tools ask the hosts for their addresses, which import cannot. Call it once all nodes are added.
 func (c *conversion) fitFamilies() {
 	network := &c.cluster.Network
-	lacksIPv6 := func(n *clusterfile.Node) bool { return !slices.ContainsFunc(n.Address, netip.Addr.Is6) }
+	lacksIPv6 := func(n *clusterfile.Node) bool {
+		return n.AddressName() == "" && !slices.ContainsFunc(n.Address, netip.Addr.Is6)
+	}
 	dualStack := len(network.PodCIDRs) > 1 || len(network.ServiceCIDRs) > 1
 	complete := slices.ContainsFunc(network.PodCIDRs, isIPv6) && network.HasIPv6() && !slices.ContainsFunc(c.nodes, lacksIPv6)
 	if !dualStack || complete || len(c.ipv6Fields) == 0 {
@@ -91,7 +95,7 @@ func (c *conversion) fitFamilies() {
 	}
 	network.PodCIDRs, network.ServiceCIDRs = slices.DeleteFunc(network.PodCIDRs, isIPv6), slices.DeleteFunc(network.ServiceCIDRs, isIPv6)
 	for _, n := range c.nodes {
-		n.Address = n.Address[:1]
+		n.Address = slices.DeleteFunc(n.Address, netip.Addr.Is6)
 	}
 	refuseAll(c.ipv6Fields, "IPv6 needs a pod range, a service range and an address of each node")
 	c.warnf("The cluster has only IPv4, since the input lacks an IPv6 range or a node's IPv6 address. " +
@@ -188,7 +192,7 @@ func (c *conversion) fitEndpoint() {
 	host, port, ok := validate.SplitHostPort(api.Endpoint, layout.APIServerPort)
 	isHost := func(n *clusterfile.Node) bool {
 		hasAddress := slices.ContainsFunc(n.Address, func(addr netip.Addr) bool { return addr.String() == host })
-		return hasAddress || strings.EqualFold(host, n.SSH.Host) || strings.EqualFold(host, n.Name)
+		return hasAddress || slices.Contains([]string{strings.ToLower(n.SSH.Host), n.Name, n.AddressName()}, strings.ToLower(host))
 	}
 	isInside := host == api.VirtualIP || slices.ContainsFunc(c.nodes, isHost)
 	if api.Endpoint == "" || !ok || !isInside {

@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 )
 
 // hostList returns the items of a list of hosts. Anything but a list fails the conversion, since a
@@ -38,15 +39,20 @@ func (c *conversion) addNodes(list *value, add func(host *value)) {
 	}
 }
 
-// addNode adds a node for a host of the input. text is its address, and v is the value that the address
-// came from. key names the format's field for it, for the error message.
+// addNode adds a node for a host of the input. text is its address, and v is the value that the address came from.
+// Without such a value, a name is only the input's label for the host. key names the format's field, for the error message.
 func (c *conversion) addNode(role clusterfile.Role, host, v *value, text, key string) *clusterfile.Node {
 	addr, err := netip.ParseAddr(text)
-	if family := c.firstFamily(); err != nil || addr.Is4() != (family == "IPv4") {
+	n := &clusterfile.Node{Role: role, Address: networking.Addresses{addr}}
+	switch family := c.firstFamily(); {
+	case v != nil && validate.IsHostName(text):
+		*n = clusterfile.NodeAt(text, role)
+		c.notef("A host name is resolved on this machine when its node joins. " +
+			"Check that it gives the address at which the other nodes reach that host.")
+	case err != nil || addr.Is4() != (family == "IPv4"):
 		c.fail(cmp.Or(v, host), "Slipway needs the host's "+family+" address; give it in "+key)
 	}
 	consume(v)
-	n := &clusterfile.Node{Role: role, Address: networking.Addresses{addr}}
 	c.nodes, c.hosts = append(c.nodes, n), append(c.hosts, host)
 	return n
 }

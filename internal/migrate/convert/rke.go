@@ -3,9 +3,12 @@ package convert
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/lifetime"
 )
 
 // isRKE recognises RKE1's cluster.yml, which has no kind, by the list of roles of a node.
@@ -29,9 +32,9 @@ var rkeReasons = map[string]string{
 	"dns":                         "see dns",
 	"upgrade_strategy":            "see rollout",
 	"services.etcd":               reasonEtcd,
-	"services.etcd.snapshot":      reasonBackup,
-	"services.etcd.creation":      reasonBackup,
-	"services.etcd.retention":     reasonBackup,
+	"services.etcd.snapshot":      reasonSnapshots,
+	"services.etcd.creation":      reasonSnapshots,
+	"services.etcd.retention":     reasonSnapshots,
 	"services.etcd.backup_config": reasonBackup,
 
 	"services.kube-api.audit_log":                  reasonAudit,
@@ -87,6 +90,7 @@ func readRKE(c *conversion, documents []*value) error {
 	c.notef("RKE's SSH user needs only Docker. Slipway's must be root, or able to sudo.")
 	c.rkeServices(file.get("services"))
 	c.rkeAddons(file)
+	c.rkeSnapshots(file.get("services", "etcd", "backup_config"))
 	return nil
 }
 
@@ -234,7 +238,21 @@ func (c *conversion) rkeAddons(file *value) {
 	if len(bundled) > 0 {
 		c.noteBundled("RKE", strings.Join(bundled, " and "))
 	}
-	if !file.get("services", "etcd", "backup_config", "enabled").says(false) {
-		c.notef(`RKE takes snapshots of etcd by default. For Slipway to take backups, set backup and run "slipway serve".`)
+}
+
+// rkeSnapshots carries the schedule over. RKE counts it in hours, and keeps so many snapshots.
+func (c *conversion) rkeSnapshots(config *value) {
+	if enabled := config.get("enabled"); enabled.says(false) {
+		c.notef("The hosts keep snapshots of etcd, although RKE's were switched off. See upkeep.snapshots.")
+	} else {
+		consume(enabled)
+	}
+	every, keep := config.get("interval_hours"), config.get("retention")
+	if hours, err := strconv.ParseUint(every.text(), 10, 16); err == nil && hours > 0 {
+		interval := lifetime.Duration(time.Duration(hours) * time.Hour)
+		c.setCluster(func(cluster *clusterfile.Cluster) { cluster.Upkeep.Snapshots.Every = interval }, every)
+	}
+	if count, err := strconv.ParseUint(keep.text(), 10, 16); err == nil && count > 0 {
+		c.setCluster(func(cluster *clusterfile.Cluster) { cluster.Upkeep.Snapshots.Keep = clusterfile.Count(count) }, keep)
 	}
 }

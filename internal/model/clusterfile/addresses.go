@@ -18,6 +18,11 @@ import (
 // AddressName is the host name that the file gives as the node's address, or "".
 func (n Node) AddressName() string { return n.addressName }
 
+// NodeAt returns a node whose address is a host name, for a file that is yet to be written.
+func NodeAt(hostName string, role Role) Node {
+	return Node{Role: role, addressName: strings.ToLower(hostName)}
+}
+
 // HasAddressNames reports whether any node's address is a host name.
 func (c *Cluster) HasAddressNames() bool {
 	return slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.addressName != "" })

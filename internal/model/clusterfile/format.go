@@ -1,10 +1,12 @@
 package clusterfile
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -124,13 +126,16 @@ func (c *Cluster) distributeSettings(nodes []Node, kubelet json.RawMessage) (sha
 	list = &yaml.Node{Kind: yaml.SequenceNode}
 	for i, n := range nodes {
 		head := Node{Name: n.Name, Address: n.Address, Role: n.Role, Settings: Settings{Maintenance: n.Maintenance}}
-		if n.SSH.Host != n.IP().String() {
+		if !strings.EqualFold(n.SSH.Host, cmp.Or(n.addressName, n.IP().String())) {
 			head.SSH.Host = n.SSH.Host
 		}
 		if yamltree.ValueOf(groups, string(n.Role)) != nil {
 			head.Groups = []string{string(n.Role)}
 		}
 		item := encode(head)
+		if n.addressName != "" {
+			yamltree.Merge(item, yamltree.MappingOf("address", yamltree.TextNode(n.addressName)))
+		}
 		yamltree.Merge(item, all[i])
 		yamltree.Merge(item, parts[i])
 		list.Content = append(list.Content, item)
