@@ -162,6 +162,8 @@ func testOffForALifetime(r *rig.Rig) {
 	w1, removed := r.Host("w1"), r.Host("w2")
 	removed.Stop()
 	r.Slipway("remove", removed.Name, "--yes").OK()
+	r.Edit(func(f *rig.File) { f.Delete(removed) })
+	r.Apply().OK()
 	rest := append(r.ControlPlanes(), w1)
 	for _, h := range rest {
 		h.Stop()
@@ -190,7 +192,6 @@ func testOffForALifetime(r *rig.Rig) {
 	if renewedSince(r, removed, booted.Add(-shortLife)) == nil {
 		r.Errorf("%s was removed, and has a new certificate", removed.Name)
 	}
-	r.Edit(func(f *rig.File) { f.Delete(removed) })
 	removed.Stop()
 	awaitHealthy(r)
 }

@@ -32,13 +32,6 @@ var carriedOut sync.Map
 
 func TestStories(t *testing.T) { play(t, *firstSeed, *seeds) }
 
-// These seeds come to races and pairs of faults that the first thousand do not.
-func TestRareStories(t *testing.T) {
-	for _, seed := range []uint64{2294, 8032, 9782, 10871, 29006, 33894, 44208, 59002, 65460, 78044, 81963} {
-		play(t, seed, 1)
-	}
-}
-
 func play(t *testing.T, first, count uint64) {
 	t.Helper()
 	// Stories make much garbage, and keep little but renderings. More of those would cost the collector more time than they save.

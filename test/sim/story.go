@@ -6,11 +6,14 @@ import (
 	"net/netip"
 	"reflect"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/catalog"
@@ -43,6 +46,7 @@ var themes = [23]theme{
 	11: {name: "addons", tell: (*world).addonStory, prepare: withAddon},
 	13: {name: "kubeadm", tell: (*world).kubeadmStory, prepare: withEndpoint, plain: true},
 	15: {name: "records", tell: (*world).recordStory},
+	16: {name: "dns", tell: (*world).dnsCacheStory, prepare: withDNSCache, plain: true},
 	17: {name: "queue", tell: (*world).queueStory},
 	18: {name: "pools", tell: (*world).poolStory, plain: true},
 	19: {name: "workloads", tell: (*world).workloadStory},
@@ -89,6 +93,20 @@ func Play(seed uint64, renderings *Renderings) (story Story, err error) {
 
 func (w *world) editStory() {
 	for range 1 + w.rand.IntN(3) {
+		w.chapter()
+	}
+}
+
+// withDNSCache chooses the first release that can have one.
+func withDNSCache(f *file) {
+	f.release = slices.IndexFunc(releases, func(v release.Version) bool { return v.Minor >= clusterfile.FirstNodeCacheMinor })
+}
+
+// dnsCacheStory turns the cache off and on again, among other edits and faults.
+func (w *world) dnsCacheStory() {
+	for range 1 + w.rand.IntN(2) {
+		w.file.uncached = !w.file.uncached
+		w.tell("+ dns.nodeCache: %v", !w.file.uncached)
 		w.chapter()
 	}
 }

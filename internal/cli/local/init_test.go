@@ -86,7 +86,7 @@ func TestInitWritesNothingFromBadFlags(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for args, want := range map[string]string{
 		"--name prod":                                                 "needs --name and --control-planes",
-		"--name prod --control-planes host":                           `"host" is not an IP address`,
+		"--name prod --control-planes 192.0.2":                        `"192.0.2" is not an IP address`,
 		"--name Prod --control-planes 192.0.2.1":                      `did you mean "prod"?`,
 		"--name prod --control-planes 192.0.2.1 --workers 192.0.2.1":  "nodes[0] also has the address 192.0.2.1",
 		"--name prod --control-planes 192.0.2.1 --kubernetes latest":  "--kubernetes",
