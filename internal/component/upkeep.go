@@ -28,7 +28,7 @@ func upkeep(Host) Component {
 	c := Component{Name: Upkeep, Needs: []string{Binaries, APIServer}, Upkeep: upkeepPath}
 	c.runService(service{
 		description: "Slipway's upkeep of certificates and etcd",
-		follows:     []string{Listener + ".service"},
+		follows:     []string{Listener + ".service", "time-sync.target"},
 		command:     []string{upkeepPath},
 	})
 	return c

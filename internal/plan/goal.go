@@ -88,6 +88,8 @@ type Policy struct {
 	Unattended bool
 	// Signer, unless it is the zero value, is the only host whose CA keys can be used.
 	Signer netip.Addr
+	// KeepsFiles says that the run writes none of the components' files, and so undoes nothing of a newer Slipway's.
+	KeepsFiles bool
 	// Uploads says that an unattended run has binaries and images to give to hosts.
 	Uploads bool
 	// NeedsCluster says that the run cannot be the one that sets the cluster up.

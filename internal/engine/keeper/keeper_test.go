@@ -265,6 +265,51 @@ func TestAFailingHostHoldsUpNoOtherAndIsReportedWithoutItsWords(t *testing.T) {
 	})
 }
 
+func TestAWorkerThatStaysLockedHoldsUpNothingElse(t *testing.T) {
+	inCluster(t, "", func(c *cluster) {
+		c.age("w1", 230)
+		stuck := must(c.Dial(c.t.Context(), c.file.Nodes[slices.Index(allNodes, "w1")]))
+		defer stuck.Close()
+		must(agentapi.Lock.Call(c.t.Context(), stuck, state.Holder{Who: "a person", Since: time.Now()}))
+		c.keep("cp1")
+		pass(2 * round)
+		c.wantAlert("w1", state.RenewalFailed, "slipway logs cp1 upkeep")
+		if len(c.Facts("cp2").Scheduled) != 1 {
+			c.t.Error("no snapshot was taken")
+		}
+	})
+}
+
+func TestAnUpkeepWithoutAMajoritySaysSo(t *testing.T) {
+	inCluster(t, "", func(c *cluster) {
+		observe := func(err error) {
+			c.locked(func() { c.failing["cp2 "+agentapi.Observe.Name], c.failing["cp3 "+agentapi.Observe.Name] = err, err })
+		}
+		observe(errors.New("filtered"))
+		c.keep("cp1")
+		pass(round)
+		c.wantAlert("cp1", state.UpkeepStopped, "only 1 of the cluster's 3 control-plane hosts can be reached")
+		observe(nil)
+		pass(2 * round)
+		c.wantAlert("cp1", state.UpkeepStopped, "")
+	})
+}
+
+func TestItGoesOnAfterANewerSlipwayWasCutShort(t *testing.T) {
+	inCluster(t, "", func(c *cluster) {
+		c.age("w1", 230)
+		for _, node := range controlPlane {
+			c.Edit(node, func(h *state.Host) {
+				newer := *h.Applied
+				newer.Revision, h.Applied = newer.Revision+1, &newer
+			})
+		}
+		c.keep("cp1")
+		pass(round)
+		c.wantRenewed("w1", true)
+	})
+}
+
 func TestAWorkerGetsNothingByWhatItSays(t *testing.T) {
 	for name, forge := range map[string]func(*state.Host){
 		"another node's name": func(h *state.Host) { h.Identity.Node = "cp2" },

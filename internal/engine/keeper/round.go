@@ -63,8 +63,11 @@ func (k *Keeper) Round(ctx context.Context) (worked bool, _ error) {
 
 	observed := r.session.Measure(ctx, r.session.Observe(ctx))
 	survey := r.planner(catalog.ForUpkeep(r.Cluster, r.self))
-	if err := plan.Refused(survey.Next(observed, plan.Run{}).Refusals); err != nil || !r.Cluster.Upkeep.Runs() {
-		return false, err
+	switch refusals := survey.Next(observed, plan.Run{}).Refusals; {
+	case !r.Cluster.Upkeep.Runs():
+		return false, nil
+	case len(refusals) > 0:
+		return false, errors.Join(plan.Refused(refusals), r.alert(ctx, observed, upkeep.Stopped(r.Home.Identity.Node, refusals)))
 	}
 	view := survey.NewView(observed, plan.Run{})
 	chores, pending := catalog.Chores(view), upkeep.Pending{}
@@ -130,16 +133,20 @@ func (r *round) do(ctx context.Context, chore upkeep.Chore, observed state.Clust
 	if err := plan.Refused(r.planner(operation).Next(observed, plan.Run{}).Refusals); err != nil {
 		return err
 	}
-	hosts := []netip.Addr{chore.Host}
+	var voters []netip.Addr
 	for _, n := range r.Cluster.Nodes {
 		if r.Home.Votes(n.Name) {
-			hosts = append(hosts, n.IP())
+			voters = append(voters, n.IP())
 		}
 	}
-	err := r.session.Focused(hosts, func() error {
-		self := holder(r.Home.Identity.Node, chore.Duty)
+	self := holder(r.Home.Identity.Node, chore.Duty)
+	if err := r.session.Focused(voters, func() error { return r.session.TryLock(ctx, self) }); err != nil {
+		return err
+	}
+	err := r.session.Focused(append(voters, chore.Host), func() error {
+		// No run is at work without the voters' locks, so this is a fault of the one host, and must not end the round.
 		if err := r.session.TryLock(ctx, self); err != nil {
-			return err
+			return errors.New(err.Error())
 		}
 		defer r.session.Unlock(ctx)
 		fresh, planner := r.session.Measure(ctx, r.session.ObserveFor(ctx, operation.Reads)), r.planner(operation)

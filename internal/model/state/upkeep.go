@@ -48,10 +48,11 @@ const (
 	DefragFailed        AlertKind = "SlipwayDefragFailed"
 	DataPathBroken      AlertKind = "SlipwayDataPathBroken"
 	ListenerUnreachable AlertKind = "SlipwayListenerUnreachable"
+	UpkeepStopped       AlertKind = "SlipwayUpkeepStopped"
 )
 
 // AlertKinds lists them all.
-var AlertKinds = []AlertKind{CAExpiring, RenewalFailed, SnapshotFailed, DefragFailed, DataPathBroken, ListenerUnreachable}
+var AlertKinds = []AlertKind{CAExpiring, RenewalFailed, SnapshotFailed, DefragFailed, DataPathBroken, ListenerUnreachable, UpkeepStopped}
 
 // Alert is a condition that a Node has for as long as its fault lasts.
 type Alert struct {

@@ -20,7 +20,7 @@ func ForUpkeep(c *clusterfile.Cluster, self netip.Addr) planner.Operation {
 		Policy: plan.Policy{
 			// A small control plane has such a chore only when the API would otherwise stop for good.
 			Allow:      plan.Allow{Outage: !c.IsHighlyAvailable()},
-			Unattended: true, SkipsUserGate: true, Signer: self,
+			Unattended: true, SkipsUserGate: true, KeepsFiles: true, Signer: self,
 		},
 		Phases: []planner.Phase{{Checks: []planner.Check{planner.FirstOf(check.Undoubted, upkeep.FitSigner)}}},
 	}
@@ -52,9 +52,9 @@ func ForChore(c *clusterfile.Cluster, self netip.Addr, chore upkeep.Chore) plann
 	return operation
 }
 
-// ForAlerts says in the API what needs a person. It changes no host, and so needs no lock.
+// ForAlerts says in the API what needs a person. It changes no host, and so needs neither the lock nor a majority.
 func ForAlerts(c *clusterfile.Cluster, self netip.Addr, found upkeep.Findings) planner.Operation {
 	operation := ForUpkeep(c, self)
-	operation.Phases[0].Rules = []planner.Rule{found.Report}
+	operation.Phases = []planner.Phase{{Rules: []planner.Rule{found.Report}}}
 	return operation
 }

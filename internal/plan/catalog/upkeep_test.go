@@ -23,9 +23,9 @@ func (w *world) keepUp(verb string, args []string) []string {
 	case "disk": // HOST SIZE FREE DATABASE: its one disk and etcd's database, in GiB
 		disk := state.Disk{Size: number(1) << 30, Free: number(2) << 30}
 		h.Disks, h.EtcdSize = map[string]state.Disk{layout.Records: disk, layout.KubeletData: disk, layout.ContainerdData: disk}, number(3)<<30
-	case "uptime": // HOST PROCESS DAYS
+	case "uptime": // HOST PROCESS DURATION
 		p := h.Processes[args[1]]
-		p.Age = time.Duration(number(2)) * 24 * time.Hour
+		p.Age = must(time.ParseDuration(args[2]))
 		h.Processes[args[1]] = p
 	case "snapshots": // HOST: the scheduled ones
 		return []string{fmt.Sprint(lists.Map(h.Scheduled, func(s state.ScheduledSnapshot) string { return s.Name }))}

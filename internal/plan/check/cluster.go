@@ -29,7 +29,7 @@ func NoOtherCluster(v *desired.View) []plan.Refusal {
 	switch {
 	case len(refusals) > 0:
 		return refusals
-	case v.Applied != nil && v.Applied.Revision > release.Revision:
+	case v.Applied != nil && v.Applied.Revision > release.Revision && !v.Policy.KeepsFiles:
 		return []plan.Refusal{NewerSlipway(v.Applied)}
 	case !v.Scope.HasControlPlane() && !slices.ContainsFunc(v.Hosts, func(h *snapshot.Host) bool { return h.Wanted }):
 		return []plan.Refusal{{

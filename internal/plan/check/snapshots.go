@@ -47,13 +47,18 @@ func IsPostdated(s state.ScheduledSnapshot, h *state.Host) bool {
 	return s.Taken.Sub(h.Now) > pki.MaxBackdate
 }
 
-// OverdueSnapshot says why a host's newest snapshot is overdue, or "". An upkeep that has just started gets time for its first.
+// OverdueSnapshot says why a host's newest snapshot is overdue, or "". An upkeep that has just started gets a minute to
+// catch up, and longer for the host's first.
 func OverdueSnapshot(v *desired.View, h *snapshot.Host) string {
 	every := v.Goal.Cluster.Upkeep.Snapshots.Interval()
 	grace, newest := min(every/2, time.Hour), NewestSnapshot(h.Facts)
 	daemon, installed := h.Facts.Processes[component.Upkeep]
+	patience := min(grace, time.Minute)
+	if newest.IsZero() {
+		patience = grace
+	}
 	switch {
-	case !installed, !v.Goal.Cluster.Upkeep.Runs(), daemon.Running && daemon.Age < grace:
+	case !installed, !v.Goal.Cluster.Upkeep.Runs(), daemon.Running && daemon.Age < patience:
 		return ""
 	case newest.IsZero():
 		return h.Name + " has no scheduled snapshot of etcd"

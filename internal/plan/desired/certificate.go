@@ -17,11 +17,14 @@ const otherNames fault = "has other names"
 // These are a matter of dates alone.
 const (
 	hasExpired    fault = "has expired"
+	notValidYet   fault = "is not valid yet"
 	isDue         fault = "is due for renewal"
 	otherLifetime fault = "has another lifetime"
 )
 
-func (f fault) ofDates() bool { return f == hasExpired || f == isDue || f == otherLifetime }
+func (f fault) ofDates() bool { return f.lapsed() || f == isDue || f == otherLifetime }
+
+func (f fault) lapsed() bool { return f == hasExpired || f == notValidYet }
 
 // backdating is more than any signer adds to a lifetime.
 const backdating = 6 * time.Minute
@@ -52,12 +55,24 @@ func certificateFault(want state.Certificate, h *state.Host, lifetime time.Durat
 		return otherLifetime
 	case h.Now.After(found.NotAfter):
 		return hasExpired
+	case isPostdated(found, h.Now):
+		return notValidYet
 	case RenewalShare.IsSpent(found, h, began):
 		return isDue
 	case !endsWithCA(found, h) && !renewsItself(found, h) && life.Seconds() < 0.85*lifetime.Seconds():
 		return otherLifetime
 	}
 	return ""
+}
+
+// isPostdated says that a certificate was signed while a clock ran ahead.
+func isPostdated(found state.Credential, now time.Time) bool {
+	return found.NotBefore.Sub(now) > backdating
+}
+
+// Lapsed says that a certificate is refused for its dates.
+func Lapsed(found state.Credential, now time.Time) bool {
+	return !found.NotAfter.IsZero() && now.After(found.NotAfter) || isPostdated(found, now)
 }
 
 // Share is a part of a certificate's life.
@@ -75,8 +90,12 @@ const (
 	kubeletShare Share = 0.95
 )
 
-// IsSpent says that a certificate has lived for longer than the share, and that a new one would outlast it.
+// IsSpent says that a certificate has lived for longer than the share, and that a new one would outlast it. So is one
+// whose life lies in the future.
 func (s Share) IsSpent(found state.Credential, h *state.Host, now time.Time) bool {
+	if isPostdated(found, now) {
+		return true
+	}
 	if renewsItself(found, h) {
 		s = max(s, kubeletShare)
 	}
@@ -101,7 +120,7 @@ func SameCertificate(a, b state.Certificate) bool {
 		slices.Equal(a.Groups, b.Groups) && slices.Equal(a.DNSNames, b.DNSNames) && slices.Equal(a.IPs, b.IPs)
 }
 
-// HasExpired says that a certificate's only fault is that its time has run out.
-func (v *View) HasExpired(h *snapshot.Host, cert state.Certificate) bool {
-	return certificateFault(cert, h.Facts, v.Goal.Cluster.PKI.Leaf(), v.Began[h.IP()]) == hasExpired
+// HasLapsed says that a certificate's only fault is that it is refused for its dates.
+func (v *View) HasLapsed(h *snapshot.Host, cert state.Certificate) bool {
+	return certificateFault(cert, h.Facts, v.Goal.Cluster.PKI.Leaf(), v.Began[h.IP()]).lapsed()
 }

@@ -38,7 +38,7 @@ type Change struct {
 	lifetime time.Duration
 	// Causes says why the process must be started anew, if it must.
 	Causes causes
-	// Expired says that one of staleCerts has run out.
+	// Expired says that one of staleCerts is refused for its dates.
 	Expired bool
 	// edits has the digest of each file that was edited by hand.
 	edits map[string]string
@@ -119,11 +119,11 @@ func (c *Change) compareCertificates(h *state.Host, began time.Time) {
 		case gainsNames || fault.ofDates() && slices.Contains(c.Reloaded, cert.Path):
 			c.Renew = append(c.Renew, cert)
 		case fault != "":
-			end, kind := h.Credentials[cert.Path].NotAfter, otherCause
+			kind := otherCause
 			if fault == isDue {
 				kind = renewalCause
 			}
-			c.staleCerts, c.Expired = append(c.staleCerts, cert), c.Expired || !end.IsZero() && h.Now.After(end)
+			c.staleCerts, c.Expired = append(c.staleCerts, cert), c.Expired || Lapsed(h.Credentials[cert.Path], h.Now)
 			c.Causes.add(kind, path.Base(cert.Path)+" "+string(fault))
 		case c.Process.Request.Open && c.Process.Request.Reissue:
 			c.staleCerts = append(c.staleCerts, cert)

@@ -157,9 +157,10 @@ func batchZone(v *desired.View, step plan.Step) string {
 	return ""
 }
 
-// behindQueue keeps the loop from disrupting a healthy host beside the queue.
+// behindQueue keeps the loop from disrupting a healthy host beside the queue. A renewal stops no pod, and cannot wait
+// for a reboot that nobody finishes.
 func behindQueue(v *desired.View, step plan.Step) *plan.Refusal {
-	if step.Disruption.Class < plan.ClassJoin || v.Policy.Revives {
+	if step.Disruption.Class < plan.ClassJoin || v.Policy.Revives || step.Disruption.Renews {
 		return nil
 	}
 	for node, e := range v.UnderWay {

@@ -53,7 +53,7 @@ func halfRemoved(v *desired.View, h *snapshot.Host) bool {
 // renewalFixes says that a process with changes to come serves again, as it is, once
 // its expired certificates are renewed.
 func renewalFixes(v *desired.View, h *snapshot.Host, c *desired.Change) bool {
-	return c.Launches() && !c.Expired && slices.ContainsFunc(c.Renew, func(cert state.Certificate) bool { return v.HasExpired(h, cert) })
+	return c.Launches() && !c.Expired && slices.ContainsFunc(c.Renew, func(cert state.Certificate) bool { return v.HasLapsed(h, cert) })
 }
 
 // retiringRenewals keeps the member of a host on its way out in the quorum. No component
@@ -65,7 +65,7 @@ func retiringRenewals(v *desired.View, h *snapshot.Host) []state.Certificate {
 	var certs []state.Certificate
 	for _, path := range slices.Sorted(maps.Keys(h.Facts.Credentials)) {
 		cert := h.Facts.Credentials[path].Certificate
-		if strings.HasPrefix(path, layout.PKI+"/") && v.HasExpired(h, cert) {
+		if strings.HasPrefix(path, layout.PKI+"/") && v.HasLapsed(h, cert) {
 			certs = append(certs, cert)
 		}
 	}

@@ -61,11 +61,24 @@ func Find(v *desired.View, pending Pending) Findings {
 		} else {
 			found[Subject{h.Name, state.DefragFailed}] = ""
 		}
+		// Only a host's own upkeep knows whether it works.
+		if h == signer(v) || !v.IsVoter(h) {
+			found[Subject{h.Name, state.UpkeepStopped}] = ""
+		}
 		found[Subject{h.Name, state.ListenerUnreachable}] = ""
 		found[Subject{h.Name, state.CAExpiring}] = expiringCA(v, h)
 		found[Subject{h.Name, state.DataPathBroken}] = strings.Join(paths[h.Name], "; ")
 	}
 	return found
+}
+
+// Stopped is what a host finds whose upkeep is refused as a whole. One that only leaves the work to the others finds nothing.
+func Stopped(node string, refusals []plan.Refusal) Findings {
+	if refusals[0].Code == plan.CodeNoUpkeep {
+		return nil
+	}
+	const format = "this host renews no certificate and takes no snapshot: %s; slipway logs %s upkeep says more"
+	return Findings{{node, state.UpkeepStopped}: fmt.Sprintf(format, refusals[0].Reason, node)}
 }
 
 func overdueLeaf(v *desired.View, h *snapshot.Host) string {

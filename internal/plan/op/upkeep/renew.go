@@ -107,7 +107,7 @@ func dueRestarts(v *desired.View, h *snapshot.Host) (set []*desired.Change) {
 			return slices.Contains(c.Reloaded, cert.Path)
 		}), share)
 		expired := slices.ContainsFunc(certs, func(cert state.Certificate) bool {
-			return signer(v).Facts.Now.After(h.Facts.Credentials[cert.Path].NotAfter)
+			return desired.Lapsed(h.Facts.Credentials[cert.Path], signer(v).Facts.Now)
 		})
 		// A hand edit may keep the process from starting, so it is risked only once the certificate is of no use.
 		if certs == nil || !canRestart(v, h, c) || c.MayStartOtherwise(h.Facts) && !expired {
