@@ -200,9 +200,8 @@ func ToSurvey(file *clusterfile.Cluster, s state.Cluster) []clusterfile.Node {
 	case len(mayKeepRecords) > 0:
 		return mayKeepRecords
 	case c.membership == nil:
-		return unseen(c.candidates, func(n clusterfile.Node) bool {
-			return slices.ContainsFunc(c.pools, func(p clusterfile.Pool) bool { return p.Matches(n) })
-		})
+		// The control plane may be on hosts that no selector matches any more.
+		return unseen(c.candidates, func(clusterfile.Node) bool { return true })
 	}
 	return unseen(c.free(), func(n clusterfile.Node) bool { return suits(n, c.hasRoom) })
 }

@@ -171,6 +171,8 @@ func (j judge) obstacle(r *Replacement) string {
 		return "the file gives its pool no replaceAfter"
 	case len(missing) > 0:
 		return "the source of hosts no longer lists " + plan.BaseNames(missing)
+	case !begun && j.sizes[r.Pool.Name] > int(r.Pool.Count):
+		return fmt.Sprintf("pool %s has enough nodes without it; run slipway remove %s", r.Pool.Name, r.Old.Name)
 	case begun && !r.Pool.Matches(r.Spare):
 		return fmt.Sprintf("pool %s no longer matches its spare %s", r.Pool.Name, r.Spare.Name)
 	case v.Withheld() != "":
@@ -221,7 +223,11 @@ func (r Replacement) Spares(s state.Cluster) []clusterfile.Node {
 	c := newChooser(r.file, s, nil)
 	zones := c.zones(r.Pool)
 	zones[r.Old.Zone]--
-	return slices.SortedStableFunc(slices.Values(c.spares(r.Pool)), byZone(zones))
+	spares := c.spares(r.Pool)
+	inSameZone := func(n clusterfile.Node) bool { return n.Zone == r.Old.Zone }
+	spares = slices.Concat(lists.Filter(spares, inSameZone), lists.Without(spares, inSameZone))
+	slices.SortStableFunc(spares, byZone(zones))
+	return spares
 }
 
 // Cluster returns the file with the spare in it. The old node is in it only while the spare joins beside it.
