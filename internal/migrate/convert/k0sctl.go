@@ -70,6 +70,9 @@ func readK0sctl(c *conversion, documents []*value) error {
 	c.name(file.get("metadata", "name"), "k0s-cluster")
 	version, _, _ := strings.Cut(k0s.get("version").text(), "+")
 	c.version(k0s.get("version"), version)
+	for _, host := range file.get("spec", "hosts").items() {
+		c.k0sDisabled(host)
+	}
 	c.k0sNetwork(spec.get("network"))
 	c.k0sAPI(spec)
 	c.noteBundled("k0s", "metrics-server")
@@ -85,6 +88,25 @@ func readK0sctl(c *conversion, documents []*value) error {
 	}
 	c.k0sCharts(spec.get("extensions", "helm"))
 	return nil
+}
+
+// k0sDisabled carries over a host's --disable-components, which counts for the whole cluster.
+func (c *conversion) k0sDisabled(host *value) {
+	for _, use := range commandLine(host.get("installFlags"), shellWords) {
+		if use.name != "disable-components" {
+			continue
+		}
+		for name := range strings.SplitSeq(use.text, ",") {
+			switch name {
+			case "kube-proxy":
+				c.proxyMode(networking.None, first(use.from...))
+			case "coredns":
+				c.ownDNS(first(use.from...))
+			case "kube-scheduler", "kube-controller-manager":
+				c.warnf("The input disables %s, which Slipway always runs.", name)
+			}
+		}
+	}
 }
 
 func (c *conversion) k0sNetwork(network *value) {

@@ -42,6 +42,11 @@ func checkMeanings(t *testing.T, cases map[string]meaning) {
 
 func TestNetworksAreCarriedOver(t *testing.T) {
 	checkMeanings(t, map[string]meaning{
+		"k0s's disabled components": {
+			"apiVersion: k0sctl.k0sproject.io/v1beta1\nkind: Cluster\nspec: {hosts: [{role: single, ssh: {address: 192.0.2.1},\n" +
+				" installFlags: ['--disable-components=kube-proxy,coredns,kube-scheduler']}]}",
+			[]string{"kubeProxy: none", "managed: false", "disables kube-scheduler", "!left:"},
+		},
 		"no network and no proxy": {
 			kubeOneHost + "clusterNetwork: {cni: {external: {}}, kubeProxy: {skipInstallation: true}}",
 			[]string{"cni: none\n  kubeProxy: none", "!Canal", "!iptables", "!left:"},
@@ -202,6 +207,11 @@ func TestWhatCannotStartIsLeftOut(t *testing.T) {
 			kubeadmAPI + "extraArgs: {authorization-mode: 'Node,Webhook,RBAC', authorization-webhook-config-file: /etc/kubernetes/hook}",
 			[]string{"authorization-mode: Node,RBAC", "Webhook was taken out"},
 		},
+		"removed plugins and APIs": {
+			kubeadmAPI + "extraArgs: {enable-admission-plugins: 'Initializers,AlwaysPullImages', runtime-config: 'batch/v2alpha1=true,api/beta=true'}",
+			[]string{"enable-admission-plugins: AlwaysPullImages", "runtime-config: api/beta=true", "left out: Initializers, batch/v2alpha1"},
+		},
+		"a removed flag of etcd": {ckeHead + "options: {etcd: {extra_args: [--enable-v2=true]}}", []string{"!enable-v2: ", "left out: --enable-v2"}},
 		"a removed gate in a flag": {
 			ckeHead + "options: {kube-api: {extra_args: ['--feature-gates=TTLAfterFinished=true,WatchList=true', --v=2]}}",
 			[]string{"feature-gates: WatchList=true", "were left out: TTLAfterFinished.", "than v1.34.3: --v, WatchList."},

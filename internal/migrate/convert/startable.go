@@ -20,6 +20,7 @@ var removedFlags = map[component]*regexp.Regexp{
 		`service-account-api-audiences|experimental-encryption-provider-config|target-ram-mb|cloud-(provider|config))$`),
 	controllerManager: regexp.MustCompile(`^(address|port|pod-eviction-timeout|enable-taint-manager|deleting-pods-(qps|burst)|` +
 		`experimental-cluster-signing-duration|horizontal-pod-autoscaler-use-rest-clients)$`),
+	etcd:      regexp.MustCompile(`^(enable-v2|experimental-enable-v2v3|proxy(-.*)?|debug|log-(output|package-levels)|(peer-)?ca-file)$`),
 	scheduler: regexp.MustCompile(`^(address|port|policy-config(-file|map|map-namespace)|algorithm-provider)$`),
 	kubelet: regexp.MustCompile(`^(network-plugin(-mtu)?|cni-(bin|conf|cache)-dir|container-runtime|docker-endpoint|allow-privileged|` +
 		`image-pull-progress-deadline|dynamic-config-dir|cadvisor-port|non-masquerade-cidr|keep-terminated-pod-volumes)$`),
@@ -44,13 +45,23 @@ func (p part) cloudProvider(name string, from []*value) bool {
 	return true
 }
 
+var (
+	removedPlugin = regexp.MustCompile(`^(PodSecurityPolicy|SecurityContextDeny|PersistentVolumeLabel|PodPreset|Initializers|` +
+		`InitialResources|DenyEscalatingExec|DenyExecOnPrivileged)$`)
+	// removedAPI matches the groups and versions that the API server no longer knows even by name.
+	removedAPI = regexp.MustCompile(`^((batch|autoscaling)/v2alpha1|(settings|auditregistration|discovery|flowcontrol\.apiserver)` +
+		`\.k8s\.io/v1alpha1|resource\.k8s\.io/v1alpha[12])(/|$)`)
+)
+
 // isRemovedItem says whether Kubernetes has removed an item of a flag's list.
 func isRemovedItem(flag, item string) bool {
 	switch name, _, _ := strings.Cut(item, "="); flag {
 	case "feature-gates":
 		return release.IsRemovedGate(name)
 	case "enable-admission-plugins", "disable-admission-plugins":
-		return slices.Contains([]string{"PodSecurityPolicy", "SecurityContextDeny", "PersistentVolumeLabel", "PodPreset"}, name)
+		return removedPlugin.MatchString(name)
+	case "runtime-config":
+		return removedAPI.MatchString(name)
 	}
 	return false
 }
