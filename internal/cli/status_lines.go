@@ -124,28 +124,37 @@ func (o *statusOptions) showLines(cmd *cobra.Command, sources []statusSource, st
 // check reports one cluster's line: once, or with --watch until the command ends.
 func (o *statusOptions) check(cmd *cobra.Command, source statusSource, line statusLine, report func(statusLine)) {
 	ctx := cmd.Context()
+	tick := time.Tick(o.interval)
+	goesOn := func() bool {
+		if !o.watch {
+			return false
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-tick:
+			return true
+		}
+	}
 	reader, err := o.open(cmd, source)
-	if err != nil {
-		report(line.failed(ctx, err))
-		return
+	for ; err != nil; reader, err = o.open(cmd, source) {
+		// Standard input can be read only once.
+		if report(line.failed(ctx, err)); source.path == command.Stdin || !goesOn() {
+			return
+		}
 	}
 	defer reader.close()
 	line.Name = reader.name()
 	report(line)
-	for tick := time.Tick(o.interval); ; {
+	for {
 		if seen, err := reader.read(ctx); err != nil {
 			line = line.failed(ctx, err)
 		} else {
 			reader.addBackups(ctx, &seen.summary)
 			line.Summary, line.answered, line.failure = seen.summary, true, nil
 		}
-		if report(line); !o.watch {
+		if report(line); !goesOn() {
 			return
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
 		}
 	}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -275,6 +276,37 @@ func TestWatchFollowsEachClusterByItself(t *testing.T) {
 		if interrupt(); <-code != command.ExitOK {
 			t.Error("Ctrl-C is no failure")
 		}
+	})
+}
+
+func TestWatchReadsAFileAgainThatFailedOrWhoseNodesHaveChanged(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		all, out := simulate(t, "a", "b"), new(screen)
+		rename := func(from, to string) {
+			if err := os.Rename(from, to); err != nil {
+				t.Fatal(err)
+			}
+		}
+		rename("b.yaml", "away")
+		go all.status(t.Context(), "-f a.yaml -f b.yaml --watch --interval 1s", out)
+		wantAfter := func(d time.Duration, line string) {
+			t.Helper()
+			screens := strings.Split(out.after(d), "CLUSTER")
+			if last := strings.Join(strings.Fields(screens[len(screens)-1]), " "); !strings.Contains(last, line) {
+				t.Errorf("want %q in: %s", line, last)
+			}
+		}
+		wantAfter(2*linePatience, "b.yaml unknown")
+		rename("away", "b.yaml")
+		wantAfter(3*time.Second, "b healthy")
+
+		grown := []byte(strings.Replace(string(fleet.File(6, "")), "name: fleet", "name: a", 1))
+		_, err := fleet.Apply(t.Context(), all["a"], grown, func(event.Event) {})
+		if err = errors.Join(err, os.WriteFile("a.yaml", grown, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		all["a"].SetReachable("w3", false)
+		wantAfter(time.Minute, "w3 is skipped")
 	})
 }
 

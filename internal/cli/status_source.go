@@ -78,11 +78,16 @@ type hostReader struct {
 	// unreadable says why the add-ons are not known, if they are not.
 	unreadable error
 	observed   state.Cluster
+	// outdated says that nodes have come or gone since the session's hosts were chosen.
+	outdated bool
 }
 
 func (r *hostReader) name() string { return r.cluster.Name }
 
 func (r *hostReader) read(ctx context.Context) (statusReport, error) {
+	if r.outdated {
+		r.startOver(ctx)
+	}
 	if r.session == nil {
 		located, err := command.Locator{Dialer: r.dialer, Warn: command.WarnOf(r.cmd)}.Locate(ctx, r.path, r.cluster)
 		if err != nil {
@@ -99,9 +104,21 @@ func (r *hostReader) read(ctx context.Context) (statusReport, error) {
 	} else {
 		r.session.Redial(ctx)
 	}
+	_, before := r.observed.Records(r.cluster.Name)
 	r.observed = r.session.Measure(ctx, r.session.Observe(ctx))
+	_, after := r.observed.Records(r.cluster.Name)
+	r.outdated = before != nil && after != nil && before.Serial != after.Serial
 	report, certs, err := r.session.readStatus(ctx, r.observed, r.unreadable)
 	return statusReport{report, ui.Status(report), ui.Queue(r.observed.Queue(r.cluster.Name)), status.Summarize(report, certs)}, err
+}
+
+// startOver takes the file and its source of hosts as they are now, or else as they were.
+func (r *hostReader) startOver(ctx context.Context) {
+	r.close()
+	r.session, r.outdated = nil, false
+	if cluster, err := command.LoadFile(ctx, r.path, toCompare); err == nil && cluster.Name == r.cluster.Name {
+		r.cluster = cluster
+	}
 }
 
 func (r *hostReader) addBackups(ctx context.Context, summary *status.Summary) {

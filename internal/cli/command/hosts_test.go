@@ -31,6 +31,23 @@ func mustLoad(t *testing.T, text string) *clusterfile.Cluster {
 	return c
 }
 
+func TestPathsStartAtTheRealFolderOfALinkedOne(t *testing.T) {
+	t.Chdir(t.TempDir())
+	clitest.SaveFile(t, "real/prod/cluster.yaml", header+"extends: ../base.yaml")
+	clitest.SaveFile(t, "real/base.yaml", "nodes: [{address: 192.0.2.1, role: control-plane}]")
+	clitest.SaveFile(t, "base.yaml", "nodes: [{address: 192.0.2.99, role: control-plane}]")
+	if err := os.Symlink("real/prod", "link"); err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir("link")
+	for _, path := range []string{"cluster.yaml", "../prod/cluster.yaml", "../../link/cluster.yaml"} {
+		c, err := command.LoadFile(t.Context(), path, clusterfile.ForAll)
+		if err != nil || c.Nodes[0].IP().String() != "192.0.2.1" {
+			t.Errorf("%s: got %v and %v", path, c, err)
+		}
+	}
+}
+
 // wantNodes checks that a file gives the applied spec and the logins of one that lists its nodes.
 func wantNodes(t *testing.T, text, listed string) {
 	t.Helper()

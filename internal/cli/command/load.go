@@ -51,7 +51,7 @@ func load(ctx context.Context, path string, uses clusterfile.Use) (cluster *clus
 		return nil, view, err
 	}
 	at := clusterfile.Location{Path: path, Sources: Sources(uses)}
-	if at.Dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
+	if at.Dir, err = realFolder(path); err != nil {
 		return nil, view, err
 	}
 	at.ReadHosts = func(r clusterfile.HostRequest) (yamltree.Document, error) { return nodesource.Read(ctx, at.Dir, r) }
@@ -67,6 +67,19 @@ func load(ctx context.Context, path string, uses clusterfile.Use) (cluster *clus
 		}
 	}
 	return cluster, view, nil
+}
+
+// realFolder returns a file's folder without symbolic links, so that ".." leads from it where it does for the shell's commands.
+func realFolder(path string) (string, error) {
+	dir, _ := filepath.Split(path)
+	if !filepath.IsAbs(dir) {
+		working, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		dir = working + string(filepath.Separator) + dir // Join would take ".." back over a link.
+	}
+	return filepath.EvalSymlinks(dir)
 }
 
 // Stdin is the value of --file that stands for standard input. The file's paths then start at the working folder.

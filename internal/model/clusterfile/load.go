@@ -56,6 +56,9 @@ func Load(data []byte, at Location) (*Cluster, View, error) {
 	if err := l.addLayers(root, []link{{filepath.Join(at.Dir, filepath.Base(at.Path)), at.Path}}); err != nil {
 		return nil, View{}, err
 	}
+	if err := l.includeValues(); err != nil {
+		return nil, View{}, err
+	}
 	whole := l.layers[0]
 	for _, layer := range l.layers[1:] {
 		whole = extend(whole, layer, reflect.TypeFor[writtenFile]())
@@ -121,22 +124,43 @@ func (l *loader) addLayers(file *yamltree.Element, chain []link) error {
 func (l *loader) includeConfigs(file *yamltree.Element) error {
 	for _, settings := range slices.Concat([]*yamltree.Element{file}, file.Get("groups").Keys(), file.Get("nodes").Items()) {
 		for _, component := range []string{keyKubelet, keyScheduler, keyKubeProxy} {
-			config := settings.Get("components", component, "config")
-			if !config.Is(yaml.ScalarNode) || strings.Contains(config.Text(), "\n") {
-				continue
-			}
-			path, err := l.locate(config)
-			if err != nil {
+			if err := l.inline(settings.Get("components", component, "config")); err != nil {
 				return err
 			}
-			content, err := l.include(config, path)
-			if err != nil {
-				return err
-			}
-			config.Become(content)
 		}
 	}
 	return nil
+}
+
+// includeValues reads the charts' values that are paths, if there are files to merge. Otherwise Resolve does.
+func (l *loader) includeValues() error {
+	if len(l.layers) == 1 {
+		return nil
+	}
+	for _, file := range l.layers {
+		for _, addon := range file.Get("addons").Items() {
+			if err := l.inline(addon.Get("values")); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// inline replaces a value that is a path with the mapping in that file.
+func (l *loader) inline(e *yamltree.Element) error {
+	if !e.Is(yaml.ScalarNode) || strings.Contains(e.Text(), "\n") {
+		return nil
+	}
+	path, err := l.locate(e)
+	if err != nil {
+		return err
+	}
+	content, err := l.include(e, path)
+	if err == nil {
+		e.Become(content)
+	}
+	return err
 }
 
 // LocalPath is a file or folder that a cluster file names.

@@ -165,6 +165,16 @@ func TestAConfigMayBeAFile(t *testing.T) {
 			"components: {kubelet: {config: {maxPods: 8, podPidsLimit: 5}}, kubeProxy: {config: {oomScoreAdj: 1}}}")
 }
 
+func TestAChartsValuesAreMergedFromFilesToo(t *testing.T) {
+	files := map[string]string{
+		"base":      "addons: [{name: a, chart: /c, values: auth}, {name: b, chart: /c, values: {auth: true, image: x}}]",
+		"auth":      "{auth: true, image: x}",
+		"prod/mine": "image: z",
+	}
+	wantSame(t, minimal+"extends: ../base\naddons: [{name: a, values: {image: z}}, {name: b, values: mine}]", files,
+		minimal+"addons: [{name: a, chart: /c, values: &v {auth: true, image: z}}, {name: b, chart: /c, values: *v}]")
+}
+
 func TestProblemsNameTheFileThatHasThem(t *testing.T) {
 	for base, want := range map[string]string{
 		"\nssh: {port: 0}":                 "base:2:13: ssh.port: must be",
