@@ -180,7 +180,7 @@ func TestLongSnapshot(t *testing.T) {
 	r.Apply("--allow=outage").OK()
 	r.Kube().Run("create", "configmap", "from-after")
 
-	from := "--from=" + strings.TrimSpace(cp.Run("ls", snapshots))
+	from := "--from=" + strings.Join(upgradeSnapshots(cp), " ")
 	r.Slipway("restore", "--yes", from, "--allow=outage").Exits(rig.Refused, "from Kubernetes 1.33")
 	setVersion(r, rig.Previous)
 	r.Slipway("restore", "--yes", from, "--allow=outage").Exits(rig.Refused, "--allow downgrade")

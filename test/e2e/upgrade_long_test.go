@@ -68,7 +68,7 @@ func TestLongWalk(t *testing.T) {
 		}
 		rig.Equal(r, "the hops", verified, []string{"v1.35", "v1.36", "v1.37"})
 		expectVersions(r, versions{controlPlane: newest, nodes: newest, etcd: "3.7"})
-		rig.Equal(r, "snapshots, one from each minor", len(strings.Fields(r.Host("cp2").Run("ls", snapshots))), 4)
+		rig.Equal(r, "snapshots, one from each minor", len(upgradeSnapshots(r.Host("cp2"))), 4)
 		kube.Run("get", "secret", "from-before")
 		r.Slipway("status").Exits(rig.Done)
 	})
@@ -236,7 +236,7 @@ func TestLongInPlace(t *testing.T) {
 	r.Stage("its rollback, without the pin", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) { f.Kubernetes, f.Versions.Etcd = olderPatch, "" })
 		inPlace(r, versions{controlPlane: olderPatch, nodes: olderPatch, etcd: "3.6"}, "--allow=outage,downgrade")
-		rig.Equal(r, "the snapshots that two changes within a minor leave", len(strings.Fields(r.Host("cp1").Run("ls", snapshots))), 1)
+		rig.Equal(r, "the snapshots that two changes within a minor leave", len(upgradeSnapshots(r.Host("cp1"))), 1)
 	})
 	r.Stage("a new containerd and runc", func(r *rig.Rig) {
 		runtime, store := w1.Process("containerd").PID, w1.Run("ls", "/opt/slipway/store")

@@ -11,10 +11,7 @@ import (
 	"github.com/slipway-k8s/slipway/test/e2e/rig"
 )
 
-const (
-	app       = "app"
-	snapshots = "/var/lib/slipway/snapshots"
-)
+const app = "app"
 
 func setVersion(r *rig.Rig, version string) {
 	r.Helper()
@@ -43,13 +40,13 @@ func testUpgrade(r *rig.Rig) {
 	r.Slipway("status").Exits(rig.Done)
 
 	for _, h := range r.ControlPlanes() {
-		folder := snapshots + "/" + strings.TrimSpace(h.Run("ls", snapshots))
+		folder := snapshotsDir + "/" + strings.Join(upgradeSnapshots(h), " ")
 		rig.Equal(r, "the snapshot's CA key on "+h.Name, h.Read(folder+"/pki/ca.key"), h.Read(pkiDir+"/ca.key"))
 		h.Run("grep", "--quiet", "/registry/secrets/default/from-before", folder+"/etcd.db")
 	}
 	back := r.Elsewhere()
 	setVersion(back, rig.Previous)
-	back.Apply("--allow=downgrade").Exits(rig.Refused, "oldest rollback version", snapshots+"/"+rig.Previous)
+	back.Apply("--allow=downgrade").Exits(rig.Refused, "oldest rollback version", snapshotsDir+"/"+rig.Previous)
 	kube.Run("delete", "deployment,poddisruptionbudget,service", app, "--cascade=foreground")
 }
 

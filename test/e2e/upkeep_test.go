@@ -16,6 +16,11 @@ func scheduledSnapshots(h rig.Host) []string {
 	return strings.Fields(h.Try("sh", "-c", "ls "+snapshotsDir+" | grep ^scheduled-").Stdout)
 }
 
+// upgradeSnapshots names the others, which were taken before changes of version.
+func upgradeSnapshots(h rig.Host) []string {
+	return strings.Fields(h.Try("sh", "-c", "ls "+snapshotsDir+" | grep -v ^scheduled-").Stdout)
+}
+
 func awaitSnapshots(r *rig.Rig, h rig.Host, count int) (names []string) {
 	r.Helper()
 	r.Eventually("the snapshots on "+h.Name, func() error {
