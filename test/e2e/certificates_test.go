@@ -36,7 +36,12 @@ func testWorkerKeys(r *rig.Rig) {
 			"grep", "-rlF", "--file=-", "/etc", "/var/lib/slipway", "/var/lib/kubelet", "/tmp", "/root", "/home")
 		return slices.Sorted(strings.FieldsSeq(found.Stdout))
 	}
-	rig.Equal(r, "copies of the keys on cp1", holders(cp), keys)
+	inSnapshot := snapshotsDir + "/" + awaitSnapshots(r, cp, 1)[0] + "/pki"
+	copies := slices.Clone(keys)
+	for _, path := range keys {
+		copies = append(copies, inSnapshot+strings.TrimPrefix(path, pkiDir))
+	}
+	rig.Equal(r, "copies of the keys on cp1", holders(cp), copies)
 	for _, h := range r.Workers() {
 		rig.Equal(r, "copies of the keys on "+h.Name, holders(h), nil)
 		rig.Equal(r, "the PKI of "+h.Name, h.Run("find", pkiDir, "-type", "f"), caCert+"\n")
