@@ -71,7 +71,8 @@ var layers = []layer{
 	{"agent", with(base, "agent/", "artifact/download", "client/etcd/", "migrate/kubeadm"), false},
 
 	{"engine/loop", with(planBase, "plan/planner", "plan/op/reboot"), true},
-	{"engine", with(base, "client/backup", "client/etcd", "client/kube", "client/vault", "component", "component/apiobject", "engine/loop", "plan/"), false},
+	{"engine/spread", base, false},
+	{"engine", with(base, "client/backup", "client/etcd", "client/kube", "client/vault", "component", "component/apiobject", "engine/loop", "engine/spread", "plan/"), false},
 	{"engine/keeper", with(base, "component", "engine", "plan/"), false},
 	{"engine/serve", with(base, "client/vault", "engine/", "plan/"), false},
 

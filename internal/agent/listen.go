@@ -121,7 +121,7 @@ func (a *agent) serveUpkeep(ctx context.Context, conn io.ReadWriteCloser, own ne
 	etcd := &etcddata.Manager{Store: a.store, Keys: a.keys, Runtime: a.runtime}
 	images := &artifacts.Installer{Store: a.store, Runtime: a.runtime}
 
-	handleLock(s, lock)
+	handleLock(s, lock, lock.Release)
 	a.handleWatching(s)
 	agentapi.History.Handle(s, a.store.History)
 	agentapi.PutHistory.Handle(s, action(a.store.PutHistory))

@@ -10,10 +10,12 @@ import (
 	"github.com/slipway-k8s/slipway/internal/agent/inventory"
 	"github.com/slipway-k8s/slipway/internal/agent/logs"
 	"github.com/slipway-k8s/slipway/internal/agent/podnet"
+	"github.com/slipway-k8s/slipway/internal/agent/share"
 	"github.com/slipway-k8s/slipway/internal/agent/survey"
 	"github.com/slipway-k8s/slipway/internal/agent/trial"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -23,25 +25,30 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error { return newAgent
 func (a *agent) serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	lock, fetched := &hostfs.RunLock{Path: layout.LockFile}, new(artifacts.Downloads)
 	defer fetched.Clear()
-	defer func() { _ = lock.Release() }() // the listener outlives its sessions
+	kept := &share.Store{Dir: layout.Agents, HasRoom: share.HasRoom}
+	unlock := func() error {
+		kept.Clear()
+		return lock.Release()
+	}
+	defer func() { _ = unlock() }() // the listener outlives its sessions
 	s := agentapi.NewServer(lock.Held)
 
-	handleLock(s, lock)
+	handleLock(s, lock, unlock)
 	agentapi.Listen.Handle(s, (&survey.HeldPorts{Lock: lock}).Listen)
 	a.handleWatching(s)
 	a.handleFacts(s)
 	a.handleRecords(s)
 	a.handleKeys(s)
-	a.handleArtifacts(s, fetched)
+	a.handleArtifacts(s, fetched, kept)
 	a.handleProcesses(s)
 	a.handleEtcd(s)
 	a.handleHost(s)
 	return s.Serve(ctx, conn)
 }
 
-func handleLock(s *agentapi.Server, lock *hostfs.RunLock) {
+func handleLock(s *agentapi.Server, lock *hostfs.RunLock, unlock func() error) {
 	agentapi.Lock.Handle(s, lock.Take)
-	agentapi.Unlock.Handle(s, action(func(context.Context, agentapi.None) error { return lock.Release() }))
+	agentapi.Unlock.Handle(s, action(func(context.Context, agentapi.None) error { return unlock() }))
 }
 
 // handleWatching has the calls with which any run observes the host, and sees a restart through.
@@ -97,11 +104,24 @@ func (a *agent) handleKeys(s *agentapi.Server) {
 	agentapi.PutCertificates.Handle(s, action(a.keys.PutCertificates))
 }
 
-func (a *agent) handleArtifacts(s *agentapi.Server, fetched *artifacts.Downloads) {
+func (a *agent) handleArtifacts(s *agentapi.Server, fetched *artifacts.Downloads, kept *share.Store) {
 	images := &artifacts.Installer{Store: a.store, Runtime: a.runtime}
 	trials := &trial.Runner{Runtime: a.runtime, Downloads: fetched}
 	agentapi.PutBinary.HandleCall(s, upload(artifacts.PutBinary))
 	agentapi.PutImage.HandleCall(s, upload(images.PutImage))
+	agentapi.KeepBlob.HandleCall(s, func(ctx context.Context, req agentapi.KeepRequest, call *agentapi.Call) (agentapi.Offer, error) {
+		return kept.Keep(ctx, req, call.Body)
+	})
+	agentapi.PutKept.Handle(s, action(func(ctx context.Context, req agentapi.KeptRequest) error {
+		blob, err := kept.Open(req.Ticket)
+		switch {
+		case err != nil:
+			return err
+		case req.Artifact.Kind == release.Image:
+			return images.PutImage(ctx, req.Artifact, blob)
+		}
+		return artifacts.PutBinary(ctx, req.BinaryRequest, blob)
+	}))
 	agentapi.FetchBinary.HandleCall(s, withProgress(fetched.FetchBinary))
 	agentapi.FetchImage.HandleCall(s, withProgress(images.FetchImage))
 	agentapi.PullImage.Handle(s, action(a.runtime.Pull))

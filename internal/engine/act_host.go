@@ -4,80 +4,20 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"net/netip"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/event"
-	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
 // startTimeout bounds the wait for one process. A crash loop ends it sooner.
 const startTimeout = 4 * time.Minute
-
-// deliver gets an image to the host, or a binary to its path there.
-func (t *task) deliver(ctx context.Context, a release.Artifact, path string) error {
-	return inSlot(ctx, t.session.uploads, func() error { return t.transfer(ctx, a, path) })
-}
-
-func (t *task) transfer(ctx context.Context, a release.Artifact, path string) error {
-	from, err := t.world.Blobs.Origin(ctx, a)
-	if err != nil {
-		return err
-	}
-	if from != nil {
-		t.total -= a.Blob.Size
-		method := agentapi.FetchBinary
-		if a.Kind == release.Image {
-			method = agentapi.FetchImage
-		}
-		return tell(ctx, t, method, agentapi.FetchRequest{Artifact: a, Path: path, From: *from})
-	}
-	body, blob, err := t.world.Blobs.Blob(ctx, a, func(layers []string) ([]string, error) {
-		return ask(ctx, t.session, t.step.Host, agentapi.HasLayers, layers)
-	})
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	t.total, a.Blob = t.total+blob.Size-a.Blob.Size, blob
-	extras := agentapi.Extras{Body: counted{body, t}, BodySize: blob.Size}
-	if a.Kind == release.Image {
-		_, err = askWith(ctx, t.session, t.step.Host, agentapi.PutImage, a, extras)
-	} else {
-		_, err = askWith(ctx, t.session, t.step.Host, agentapi.PutBinary, agentapi.BinaryRequest{Path: path, Artifact: a}, extras)
-	}
-	return err
-}
-
-func (t *task) putUpkeep(ctx context.Context, a action.PutUpkeep) error {
-	artifact, blob, err := t.world.Blobs.Upkeep(a.Arch)
-	if err != nil {
-		return err
-	}
-	extras := agentapi.Extras{Body: blob, BodySize: artifact.Blob.Size}
-	_, err = askWith(ctx, t.session, t.step.Host, agentapi.PutBinary, agentapi.BinaryRequest{Path: a.Path, Artifact: artifact}, extras)
-	return err
-}
-
-// counted reports the bytes that an upload has read.
-type counted struct {
-	io.Reader
-	task *task
-}
-
-func (c counted) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
-	c.task.emit(event.Event{Kind: event.Progress, Bytes: atomic.AddInt64(&c.task.sent, int64(n)), Total: c.task.total})
-	return n, err
-}
 
 func (t *task) files(refs []action.FileRef) []agentapi.File {
 	files := make([]agentapi.File, len(refs))

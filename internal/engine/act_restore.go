@@ -48,7 +48,7 @@ func (t *task) stageRestore(ctx context.Context, a action.StageRestore) error {
 	var extras agentapi.Extras
 	if fromWorkstation := !a.Own && a.Snapshot == ""; fromWorkstation {
 		t.total = t.world.Source.Database.Size()
-		extras = agentapi.Extras{Body: counted{io.NewSectionReader(t.world.Source.Database, 0, t.total), t}, BodySize: t.total}
+		extras = agentapi.Extras{Body: counted{io.NewSectionReader(t.world.Source.Database, 0, t.total), t, t.total}, BodySize: t.total}
 	}
 	_, err := askWith(ctx, t.session, t.step.Host, agentapi.StageRestore, agentapi.StageRequest(a), extras)
 	return err

@@ -79,7 +79,7 @@ func (t *task) archive(ctx context.Context, a action.Archive) error {
 			Taken: captured.Taken, Identity: captured.Identity, Snapshot: captured.Snapshot,
 			Applied: captured.Applied, Membership: a.Membership, Upgrade: a.Upgrade, History: t.world.historyToArchive(),
 		},
-		Keys: captured.Keys, Database: counted{database, t},
+		Keys: captured.Keys, Database: counted{database, t, t.total},
 	})
 	return err
 }

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -117,7 +118,30 @@ func (w *watched) lacks(name string, workers int) string {
 }
 
 func isUpload(c call) bool {
-	return c.method == agentapi.PutBinary.Name || c.method == agentapi.PutImage.Name
+	return c.method == agentapi.PutBinary.Name || c.method == agentapi.PutImage.Name || c.method == agentapi.PutKept.Name
+}
+
+func TestTheWorkstationSendsEachByteOnceUnlessHostsCannotShare(t *testing.T) {
+	install := func(hosts int, failure error) (total int64) {
+		w, sent := watch(t), map[int]int64{}
+		w.Fails = func(_, method string) error { return map[string]error{agentapi.KeepBlob.Name: failure}[method] }
+		_, err := fleet.Apply(t.Context(), w, fleet.File(hosts, ""), func(e event.Event) {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			sent[e.Step] = max(sent[e.Step], e.Bytes)
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, bytes := range sent {
+			total += bytes
+		}
+		return total
+	}
+	few, many, apart := install(4, nil), install(20, nil), install(20, errors.New("the port is in use"))
+	if few == 0 || many != few || apart < 5*few {
+		t.Errorf("it sent %d bytes to 4 hosts, %d to 20, and %d to 20 that cannot share", few, many, apart)
+	}
 }
 
 func TestUploadsAreBoundedAndParallel(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/engine/loop"
+	"github.com/slipway-k8s/slipway/internal/engine/spread"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -31,6 +32,8 @@ type world struct {
 	running  map[int]*task
 	outcomes chan loop.Outcome
 	workers  workerPool
+	// spread has a lock of its own.
+	spread spread.Spread
 
 	// history is the runs that were on record when this one began.
 	history []state.Run

@@ -104,7 +104,7 @@ func InstallSelf(digest string) error {
 		return err
 	}
 	// An upload that was cut short stays behind. A recent one may be under way.
-	for _, upload := range hostfs.OlderThan(time.Hour, layout.Agents+"/*/*.tmp") {
+	for _, upload := range hostfs.OlderThan(time.Hour, layout.Agents+"/*/*.tmp*") {
 		if upload != path {
 			_ = os.Remove(upload) // it only takes up room
 		}

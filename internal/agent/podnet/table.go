@@ -74,7 +74,7 @@ func clusterTraffic(family nft.Family, pods netip.Prefix, onControlPlane bool) m
 	from, to := family.Source(), family.Destination()
 	fromPod, toPod, fromNode, toNode := from.Within(pods), to.Within(pods), from.In(nodesSet), to.In(nodesSet)
 	api, kubelet := nft.TCP.Port(layout.APIServerPort), nft.TCP.Port(layout.KubeletPort)
-	listener := nft.TCP.Port(layout.ListenerPort)
+	listener, share := nft.TCP.Port(layout.ListenerPort), nft.TCP.Port(layout.SharePort)
 	traffic := map[nft.Hook][]nft.Rule{
 		nft.Forward: {
 			{nft.From(bridgeName)},
@@ -91,12 +91,13 @@ func clusterTraffic(family nft.Family, pods netip.Prefix, onControlPlane bool) m
 			{fromNode, tunnelled},
 			{fromNode, kubelet},
 			{fromPod, kubelet},
+			{fromNode, share},
 			{from.In(controlPlaneSet), listener},
 			{fromPod, toPod, nft.UDP.Port(layout.ProbePort)},
 			// A Service whose endpoint is in this host's network.
 			{nft.From(bridgeName), nft.Translated},
 		},
-		nft.Output: {{toPod}, {toNode, tunnelled}, {toNode, kubelet}, {to.In(controlPlaneSet), api}},
+		nft.Output: {{toPod}, {toNode, tunnelled}, {toNode, kubelet}, {toNode, share}, {to.In(controlPlaneSet), api}},
 	}
 	if onControlPlane {
 		etcd := nft.TCP.Port(layout.EtcdPeerPort)

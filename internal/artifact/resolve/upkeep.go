@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"io"
 	"os"
 	"sync"
@@ -52,6 +53,6 @@ func packProgram(name, arch string) (packedProgram, error) {
 	}
 	err = packer.Close()
 	artifact := release.Artifact{Name: name, Arch: arch, Digest: hex.EncodeToString(hash.Sum(nil)), Size: size}
-	artifact.Blob.Size = int64(blob.Len())
+	artifact.Blob = release.Blob{Digest: fmt.Sprintf("%x", sha256.Sum256(blob.Bytes())), Size: int64(blob.Len())}
 	return packedProgram{artifact, blob.Bytes()}, err
 }

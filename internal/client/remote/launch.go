@@ -13,6 +13,8 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/klauspost/compress/gzip"
+
 	"github.com/slipway-k8s/slipway/internal/lib/program"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 )
@@ -38,6 +40,7 @@ type launcher struct {
 	superuser string // who needs no sudo
 
 	binaries memo[string, binary]
+	packed   memo[binary, []byte]
 }
 
 // binary is a node agent on the workstation.
@@ -95,21 +98,46 @@ func (l *launcher) launch(sh *shell, user string) (*process, error) {
 // a second workstation can leave half a node agent in place. The node agent checks its
 // hash and renames itself.
 func (l *launcher) install(sh *shell, b binary) (*process, error) {
-	file, err := os.Open(b.path)
-	if err != nil {
-		return nil, fmt.Errorf("upload the node agent: %w", err)
-	}
-	defer func() { _ = file.Close() }()
-
 	temp := l.remotePath(b) + "." + rand.Text() + ".tmp"
 	var p *process
-	if _, err = sh.run(file, "install", "-D", "-m", "0755", "/dev/stdin", temp); err != nil {
+	err := l.upload(sh, b, temp)
+	if err != nil {
 		err = fmt.Errorf("upload the node agent to %s: %w", l.dir, err)
 	} else if p, err = serve(sh, temp, "--install", b.sha256); err == nil {
 		return p, nil
 	}
-	_, _ = sh.run(nil, "rm", "-f", temp) // err is what matters
+	_, _ = sh.run(nil, "rm", "-f", temp, temp+".gz") // err is what matters
 	return nil, err
+}
+
+// upload sends the node agent compressed, which is less than half of it. Only a host without gzip gets it whole.
+func (l *launcher) upload(sh *shell, b binary, name string) error {
+	put := func(content io.Reader, name string) error {
+		_, err := sh.run(content, "install", "-D", "-m", "0755", "/dev/stdin", name)
+		return err
+	}
+	file, err := os.Open(b.path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	if _, err := sh.run(nil, "gzip", "--help"); err != nil {
+		return put(file, name)
+	}
+	packed, err := l.packed.get(b, func() ([]byte, error) {
+		var all bytes.Buffer
+		packer := gzip.NewWriter(&all)
+		_, err := io.Copy(packer, file)
+		err = errors.Join(err, packer.Close())
+		return all.Bytes(), err
+	})
+	if err == nil {
+		err = put(bytes.NewReader(packed), name+".gz")
+	}
+	if err == nil {
+		_, err = sh.run(nil, "gzip", "-d", name+".gz")
+	}
+	return err
 }
 
 // architecture asks through sudo, so that a failure here is sudo's, in whichever

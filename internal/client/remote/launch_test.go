@@ -38,8 +38,8 @@ func TestUploadsOnceThenCostsOneCommand(t *testing.T) {
 	nodeAgent := nodeAgentPath(t, w, runtime.GOARCH)
 
 	must(t, w.open(t, h.target).Close())
-	if got := h.commands(t); len(got) != 4 {
-		t.Errorf("the first start ran %q; want a try, uname, install and the node agent", got)
+	if got := h.commands(t); len(got) != 6 {
+		t.Errorf("the first start ran %q; want a try, uname, gzip, install, gzip and the node agent", got)
 	}
 	if got := filesBeside(t, h, nodeAgent); !slices.Equal(got, []string{filepath.Join(h.root, nodeAgent)}) {
 		t.Errorf("the host has %q", got)
@@ -61,6 +61,16 @@ func TestUploadsOnceThenCostsOneCommand(t *testing.T) {
 	}
 	if got := client.Conn.(ssh.AlgorithmsConnMetadata).Algorithms().Write.Cipher; got != ssh.CipherAES128GCM {
 		t.Errorf("the cipher is %s", got)
+	}
+}
+
+func TestAHostWithoutGzipGetsTheAgentWhole(t *testing.T) {
+	w := newWorkstation(t)
+	h := w.newHost(t)
+	h.provide(t, "gzip", "not-found.sh")
+	w.open(t, h.target)
+	if got := h.commands(t); len(got) != 5 || strings.HasSuffix(got[3], ".gz") {
+		t.Errorf("it ran %q", got)
 	}
 }
 

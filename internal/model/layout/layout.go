@@ -100,6 +100,7 @@ const (
 	VirtualIPHealthPort   = 7448
 	ProbePort             = 7449 // UDP, at addresses of the pod range
 	ListenerPort          = 7450
+	SharePort             = 7451 // only while a run delivers artifacts
 	TunnelPort            = 4789 // UDP
 	EtcdClientPort        = 2379
 	EtcdPeerPort          = 2380

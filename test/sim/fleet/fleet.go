@@ -151,7 +151,7 @@ func artifacts() (set release.Set) {
 			} else if strings.HasPrefix(name, "kube") {
 				a.Version = "1.34.3"
 			}
-			a.Blob.Size = a.Size
+			a.Blob = release.Blob{Digest: a.Digest, Size: a.Size}
 			set = append(set, a)
 		}
 	}

@@ -180,9 +180,19 @@ func (h *host) handleChanges() {
 	obey(h, agentapi.PutMembership, func(membership state.Membership) { h.facts.Membership = &membership })
 	obey(h, agentapi.PutUpgrade, func(upgrade state.Upgrade) { h.facts.Upgrade = &upgrade })
 	obey(h, agentapi.PutHistory, func(runs []state.Run) { h.history = runs })
-	obey(h, agentapi.PutBinary, func(req agentapi.BinaryRequest) { h.facts.Binaries[req.Path] = req.Artifact.Size })
+	putBinary := func(req agentapi.BinaryRequest) { h.facts.Binaries[req.Path] = req.Artifact.Size }
+	putImage := func(a release.Artifact) { h.facts.Images[a.Ref()], h.facts.Imported[a.Ref()] = a.Digest, true }
+	obey(h, agentapi.PutBinary, putBinary)
 	obey(h, agentapi.KeepAgent, func(name string) { h.facts.Binaries[name] = 1 })
-	obey(h, agentapi.PutImage, func(a release.Artifact) { h.facts.Images[a.Ref()], h.facts.Imported[a.Ref()] = a.Digest, true })
+	obey(h, agentapi.PutImage, putImage)
+	answer(h, agentapi.KeepBlob, func(req agentapi.KeepRequest) (agentapi.Offer, error) { return agentapi.Offer{At: req.At}, nil })
+	obey(h, agentapi.PutKept, func(req agentapi.KeptRequest) {
+		if req.Artifact.Kind == release.Image {
+			putImage(req.Artifact)
+		} else {
+			putBinary(req.BinaryRequest)
+		}
+	})
 	obey(h, agentapi.SetKernel, func(kernel agentapi.Kernel) { maps.Copy(h.facts.Sysctls, kernel.Sysctls) })
 	obey(h, agentapi.PutFiles, h.putFiles)
 	obey(h, agentapi.Declare, h.declare)

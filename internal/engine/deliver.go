@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/netip"
+	"sync/atomic"
+
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
+)
+
+// parcel is an artifact on its way to a host.
+type parcel struct {
+	agentapi.BinaryRequest
+	// open returns the bytes that travel.
+	open func() (io.ReadCloser, release.Blob, error)
+}
+
+// deliver gets an image to the host, or a binary to its path there.
+func (t *task) deliver(ctx context.Context, a release.Artifact, path string) error {
+	return inSlot(ctx, t.session.uploads, func() error {
+		from, err := t.world.Blobs.Origin(ctx, a)
+		switch {
+		case err != nil:
+			return err
+		case from != nil:
+			return t.pull(ctx, agentapi.FetchRequest{Artifact: a, Path: path, From: *from})
+		}
+		has := func(layers []string) ([]string, error) {
+			return ask(ctx, t.session, t.step.Host, agentapi.HasLayers, layers)
+		}
+		open := func() (io.ReadCloser, release.Blob, error) { return t.world.Blobs.Blob(ctx, a, has) }
+		t.total -= a.Blob.Size // Only what the workstation sends counts.
+		return t.send(ctx, parcel{agentapi.BinaryRequest{Path: path, Artifact: a}, open})
+	})
+}
+
+func (t *task) pull(ctx context.Context, req agentapi.FetchRequest) error {
+	if t.total -= req.Artifact.Blob.Size; req.Artifact.Kind == release.Image {
+		return tell(ctx, t, agentapi.FetchImage, req)
+	}
+	return tell(ctx, t, agentapi.FetchBinary, req)
+}
+
+func (t *task) putUpkeep(ctx context.Context, a action.PutUpkeep) error {
+	artifact, _, err := t.world.Blobs.Upkeep(a.Arch)
+	if err != nil {
+		return err
+	}
+	return t.send(ctx, parcel{agentapi.BinaryRequest{Path: a.Path, Artifact: artifact}, func() (io.ReadCloser, release.Blob, error) {
+		_, blob, err := t.world.Blobs.Upkeep(a.Arch)
+		return io.NopCloser(blob), artifact.Blob, err
+	}})
+}
+
+// send has the hosts pass a parcel on. Where that fails, the workstation uploads it.
+func (t *task) send(ctx context.Context, p parcel) error {
+	if len(t.session.hosts) > 1 && t.world.spread.Includes(t.step.Host) {
+		switch kept, err := t.keep(ctx, p); {
+		case err != nil:
+			return err
+		case kept != nil:
+			return tell(ctx, t, agentapi.PutKept, *kept)
+		}
+	}
+	body, blob, err := p.open()
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	if p.Artifact.Blob = blob; p.Artifact.Kind == release.Image {
+		_, err = askWith(ctx, t.session, t.step.Host, agentapi.PutImage, p.Artifact, t.upload(body, blob))
+	} else {
+		_, err = askWith(ctx, t.session, t.step.Host, agentapi.PutBinary, p.BinaryRequest, t.upload(body, blob))
+	}
+	return err
+}
+
+// keep has the host keep a parcel's blob for itself and for others. It returns nil if the host cannot.
+func (t *task) keep(ctx context.Context, p parcel) (*agentapi.KeptRequest, error) {
+	body, blob, err := p.open()
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	turn := t.world.spread.Await(ctx, t.step.Host, blob.Digest)
+	if turn == nil {
+		return nil, context.Cause(ctx)
+	}
+	var extras agentapi.Extras
+	if turn.From == nil {
+		extras = t.upload(body, blob)
+	}
+	req := agentapi.KeepRequest{Blob: blob, At: netip.AddrPortFrom(t.step.Host, layout.SharePort), From: turn.From}
+	offer, err := askWith(ctx, t.session, t.step.Host, agentapi.KeepBlob, req, extras)
+	if err != nil {
+		if t.world.spread.End(turn, nil); turn.From != nil && ctx.Err() == nil {
+			t.world.notify(t.step.Node, fmt.Sprintf("it gets its artifacts from this machine, since it cannot from %s: %v", turn.From.At, err))
+		}
+		return nil, context.Cause(ctx)
+	}
+	t.world.spread.End(turn, &offer)
+	p.Artifact.Blob = blob
+	return &agentapi.KeptRequest{BinaryRequest: p.BinaryRequest, Ticket: offer.Ticket}, nil
+}
+
+// upload makes a blob a call's body, and adds it to the step's progress.
+func (t *task) upload(body io.Reader, blob release.Blob) agentapi.Extras {
+	t.total += blob.Size
+	return agentapi.Extras{Body: counted{body, t, t.total}, BodySize: blob.Size}
+}
+
+// counted reports the bytes that an upload has read.
+type counted struct {
+	io.Reader
+	task  *task
+	total int64
+}
+
+func (c counted) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.task.emit(event.Event{Kind: event.Progress, Bytes: atomic.AddInt64(&c.task.sent, int64(n)), Total: c.total})
+	return n, err
+}
