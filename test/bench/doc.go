@@ -14,6 +14,8 @@
 //   - upgrade runs on a cluster that the tool has just built. Meanwhile, a pod patches a ConfigMap through the
 //     kubernetes Service ten times a second, with new connections, a 5 s timeout and no retry.
 //
+// CPU time is the whole machine's while the clock runs, so it includes the clusters themselves.
+//
 // Before each run, the disks are synced and the machine gets up to 30 s to settle. Both tools must reach five Ready
 // nodes with kube-proxy, two CoreDNS pods, three ready API servers and three etcd voters. After an install, an
 // untimed check calls a pod on another node by its Service's name.
@@ -21,7 +23,7 @@
 // kubeadm gets the same compressed artifacts over multiplexed OpenSSH, without checksums or fsync. It has ECDSA keys,
 // no preflight checks, the first host as its endpoint, and ControlPlaneKubeletLocalMode off. It has Slipway's CoreDNS
 // readiness period, CNI configuration and routes. Its upgrade skips CoreDNS, whose version is unchanged, and does
-// not restart containerd.
+// not restart containerd. It repeats "kubeadm upgrade node" and kubectl, which may meet a restarting API server.
 //
 // Slipway's three API servers create the default RBAC objects concurrently. Neither that cost nor those of its
 // digests, syncs and waits is measured separately. In its upgrade, a control plane takes about 7.5 s to stop, which
@@ -40,6 +42,9 @@
 //
 // # Large clusters
 //
+//   - link runs apply --stage-only for twenty blank hosts, through relays that send 100 Mbit/s in all, and counts what
+//     they carry. For the baseline, a firewall on each host drops the port at which hosts pass artifacts on. The
+//     artifacts' size is that of the bundle, slipway-node and slipway-upkeep.
 //   - scale uses one lab of 21 hosts, first with five nodes and then with twenty.
 //   - fleet runs the real planner, engine and protocol once at each size, and restarts the kubelets 10% at a time.
 //     The simulated hosts, etcd and API answer from another process on the same cores, whose memory and CPU time are
@@ -48,7 +53,7 @@
 // # The pod network
 //
 //   - rest installs a default cluster, and reads the memory and the CPU time of the upkeep and the listener on one
-//     control-plane host, over eight minutes in which nothing is due.
+//     control-plane host, over eight minutes in which nothing is due. It reports their sums.
 //   - repair does each fault to both hosts at once, and times until a pod connects to one on the other host by its
 //     Service's name. Each attempt is a kubectl exec, so the figures are up to an attempt's length too high.
 //   - policy connects pods on two hosts every 10 ms, and times from the API write until every attempt has the new

@@ -74,7 +74,7 @@ func (k *kubeadm) upgradeFirst(ctx context.Context, c *connection, old *kubeadm)
 }
 
 func upgradeNode(ctx context.Context, c *connection) error {
-	return c.run(ctx, nil, "kubeadm", "upgrade", "node", skipUpgradePhases)
+	return persist(ctx, c, "kubeadm", "upgrade", "node", skipUpgradePhases)
 }
 
 // nodePrograms are those that the procedure replaces while a node is drained.
@@ -134,10 +134,12 @@ func replaceKubelet(ctx context.Context, c, admin *connection) error {
 	return persistentKubectl(ctx, admin, "uncordon", c.Name)
 }
 
-// persistentKubectl repeats a command that fails, as one may while the control
-// plane settles.
 func persistentKubectl(ctx context.Context, c *connection, args ...string) error {
-	argv := slices.Concat([]string{"kubectl", "--kubeconfig=" + adminConf}, args)
+	return persist(ctx, c, slices.Concat([]string{"kubectl", "--kubeconfig=" + adminConf}, args)...)
+}
+
+// persist repeats a command that fails, as one may while the control plane settles.
+func persist(ctx context.Context, c *connection, argv ...string) error {
 	return wait.For(ctx, 200*time.Millisecond, 3*time.Minute, func(string) {}, func(ctx context.Context) (string, error) {
 		if err := c.run(ctx, nil, argv...); err != nil {
 			return err.Error(), nil

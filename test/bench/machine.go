@@ -53,7 +53,9 @@ func (r *rig) settle(ctx context.Context, load float64) error {
 }
 
 // cpuTicks is the processors' time since boot. Waiting for the disk is not idle.
-type cpuTicks struct{ idle, all float64 }
+type cpuTicks struct{ idle, working, all float64 }
+
+const cpuTick = 10 * time.Millisecond
 
 func readCPUTicks() (cpuTicks, error) {
 	stat, err := os.ReadFile("/proc/stat")
@@ -64,7 +66,8 @@ func readCPUTicks() (cpuTicks, error) {
 	if _, err := fmt.Sscanf(string(stat), "cpu %f %f %f %f %f %f %f", &user, &nice, &system, &idle, &iowait, &irq, &softirq); err != nil {
 		return cpuTicks{}, fmt.Errorf("read /proc/stat: %w", err)
 	}
-	return cpuTicks{idle, user + nice + system + idle + iowait + irq + softirq}, nil
+	working := user + nice + system + irq + softirq
+	return cpuTicks{idle, working, working + idle + iowait}, nil
 }
 
 func describeMachine() string {

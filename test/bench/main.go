@@ -43,6 +43,7 @@ var scenarios = []scenario{
 	{"upgrade", true, usualLab, measureUpgrade},
 	{"no-change", false, usualLab, measureNoChange},
 	{"large-bundle", false, usualLab, measureLargeBundle},
+	{"link", false, largeLab, measureLink},
 	{"scale", false, largeLab, measureScale},
 	{"repair", false, smallLab, measureRepair},
 	{"rest", false, usualLab, measureRest},

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"time"
@@ -33,14 +34,15 @@ type entry struct {
 	inspect func(context.Context) error
 }
 
-// race runs the two tools in turn, as often as the options say.
-func (r *rig) race(ctx context.Context, c race) (figure, error) {
+// race runs the two tools in turn, as often as the options say. It returns their times, and their CPU times.
+func (r *rig) race(ctx context.Context, c race) ([]figure, error) {
 	f := figure{title: c.title, unit: seconds, peerName: kubeadmTool, target: c.target}
+	cpu := figure{title: "CPU time of that", unit: seconds, peerName: kubeadmTool}
 	sides := []struct {
-		tool  string
-		entry entry
-		times *samples
-	}{{slipwayTool, c.slipway, &f.slipway}, {kubeadmTool, c.kubeadm, &f.peer}}
+		tool       string
+		entry      entry
+		times, cpu *samples
+	}{{slipwayTool, c.slipway, &f.slipway, &cpu.slipway}, {kubeadmTool, c.kubeadm, &f.peer, &cpu.peer}}
 	for run := 1; run <= r.runs; run++ {
 		for _, side := range sides {
 			if r.tool != "" && r.tool != side.tool {
@@ -48,19 +50,19 @@ func (r *rig) race(ctx context.Context, c race) (figure, error) {
 			}
 			took, err := r.runEntry(ctx, side.entry, c.load, c.goals...)
 			if err != nil {
-				return f, fmt.Errorf("%s, run %d: %w", side.tool, run, err)
+				return []figure{f, cpu}, fmt.Errorf("%s, run %d: %w", side.tool, run, err)
 			}
 			log.Printf("%s %d/%d: %s ready after %.1f s (it returned after %.1f s)",
 				c.name, run, r.runs, side.tool, took.ready.Seconds(), took.returned.Seconds())
-			*side.times = append(*side.times, took.ready.Seconds())
+			*side.times, *side.cpu = append(*side.times, took.ready.Seconds()), append(*side.cpu, took.cpu.Seconds())
 			r.standing = side.tool
 		}
 	}
-	return f, nil
+	return []figure{f, cpu}, nil
 }
 
-// lap is how long a tool took to return, and its cluster to be ready.
-type lap struct{ returned, ready time.Duration }
+// lap is how long a tool took to return, and its cluster to be ready, and the machine's CPU time until then.
+type lap struct{ returned, ready, cpu time.Duration }
 
 func (r *rig) runEntry(ctx context.Context, e entry, load float64, goals ...goal) (lap, error) {
 	ctx, cancel := context.WithTimeout(ctx, runTimeout)
@@ -98,11 +100,16 @@ func (r *rig) timeToReady(ctx context.Context, tool func(context.Context) error,
 	if err := r.settle(ctx, load); err != nil {
 		return lap{}, err
 	}
+	before, err := readCPUTicks()
+	if err != nil {
+		return lap{}, err
+	}
 	clock := r.narrator()
 	if err := tool(ctx); err != nil {
 		return lap{}, err
 	}
 	returned := time.Since(clock.began)
 	err = j.awaitReady(ctx, goals, func(missing string) { clock.say("judge", missing) })
-	return lap{returned, time.Since(clock.began)}, err
+	after, unread := readCPUTicks()
+	return lap{returned, time.Since(clock.began), time.Duration(after.working-before.working) * cpuTick}, errors.Join(err, unread)
 }

@@ -6,12 +6,17 @@ import (
 	"context"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
-// relay leads from a new port of the loopback to another, and holds each byte for half a
-// round trip in either direction. It ends with ctx.
-func relay(ctx context.Context, to int, roundTrip time.Duration) (port int, _ error) {
+// wire carries one direction of a connection to its end. outward is from the workstation.
+type wire func(to, from *net.TCPConn, outward bool)
+
+// relay leads from a new port of the loopback to another. It ends with ctx.
+func relay(ctx context.Context, to int, carry wire) (port int, _ error) {
 	at := func(port int) *net.TCPAddr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port} }
 	listener, err := net.ListenTCP("tcp", at(0))
 	if err != nil {
@@ -26,8 +31,8 @@ func relay(ctx context.Context, to int, roundTrip time.Duration) (port int, _ er
 		}
 		defer server.Close()
 		var up sync.WaitGroup
-		up.Go(func() { delay(server, client, roundTrip/2) })
-		delay(client, server, roundTrip/2)
+		up.Go(func() { carry(server, client, true) })
+		carry(client, server, false)
 		up.Wait()
 	}
 	go func() {
@@ -36,6 +41,32 @@ func relay(ctx context.Context, to int, roundTrip time.Duration) (port int, _ er
 		}
 	}()
 	return listener.Addr().(*net.TCPAddr).Port, nil
+}
+
+// slowLink is shared by all that leaves the workstation.
+type slowLink struct {
+	limit *rate.Limiter
+	sent  atomic.Int64
+}
+
+const linkBurst = 128 << 10
+
+func newSlowLink(megabits float64) *slowLink {
+	return &slowLink{limit: rate.NewLimiter(rate.Limit(megabits*1e6/8), linkBurst)}
+}
+
+func (l *slowLink) carry(to, from *net.TCPConn, outward bool) {
+	defer func() { _ = to.CloseWrite() }()
+	for buffer := make([]byte, 32<<10); ; {
+		n, err := from.Read(buffer)
+		if outward {
+			l.sent.Add(int64(n))
+			time.Sleep(l.limit.ReserveN(time.Now(), n).Delay())
+		}
+		if _, failed := to.Write(buffer[:n]); failed != nil || err != nil {
+			return
+		}
+	}
 }
 
 // delay goes on reading while earlier bytes wait, as a long wire would.

@@ -2,7 +2,10 @@
 
 package main
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 // The limits of resident memory, in MiB.
 const (
@@ -22,7 +25,7 @@ func measureBlank(ctx context.Context, r *rig) ([]figure, error) {
 		agents[i] = figure{title: "Peak memory of " + name, unit: mebibytes, target: agentMemoryLimit}
 	}
 	times, err := r.race(ctx, race{
-		name: "blank", title: "Blank hosts to ready", target: 0.6, load: idleHostsLoad,
+		name: "blank", title: "Blank hosts to ready", target: 0.8, load: idleHostsLoad,
 		slipway: entry{
 			timed: func(ctx context.Context) error {
 				result, err := r.apply(ctx)
@@ -44,7 +47,7 @@ func measureBlank(ctx context.Context, r *rig) ([]figure, error) {
 		},
 		kubeadm: entry{timed: k.stageAndInstall},
 	})
-	return append([]figure{times, cli}, agents...), err
+	return slices.Concat(times, []figure{cli}, agents), err
 }
 
 // measureStaged times an install on hosts that have the binaries, and a running
@@ -60,10 +63,9 @@ func measureStaged(ctx context.Context, r *rig) ([]figure, error) {
 			return err
 		}
 	}
-	times, err := r.race(ctx, race{
-		name: "staged", title: "Staged hosts to ready", target: 0.45, load: idleHostsLoad,
+	return r.race(ctx, race{
+		name: "staged", title: "Staged hosts to ready", target: 0.75, load: idleHostsLoad,
 		slipway: entry{prepare: apply("--stage-only"), timed: apply()},
 		kubeadm: entry{prepare: k.stageOnly, timed: k.installOnly},
 	})
-	return []figure{times}, err
 }

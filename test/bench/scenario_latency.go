@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -23,15 +24,7 @@ const addedLatency = 50 * time.Millisecond
 func (r *rig) measureLatency(ctx context.Context) ([]figure, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	relays := map[string]int{}
-	for _, h := range r.lab.Hosts {
-		port, err := relay(ctx, h.SSHPort, addedLatency)
-		if err != nil {
-			return nil, err
-		}
-		relays[strconv.Itoa(h.SSHPort)] = port
-	}
-	restore, err := r.redirect(relays)
+	restore, err := r.relayAll(ctx, func(to, from *net.TCPConn, _ bool) { delay(to, from, addedLatency/2) })
 	var times figure
 	if err == nil {
 		times, err = r.compareNoChange(ctx, "latency", noChangeRounds)
@@ -42,6 +35,19 @@ func (r *rig) measureLatency(ctx context.Context) ([]figure, error) {
 	times.title, times.target = fmt.Sprintf("Apply with no change, with %d ms added to a round trip", addedLatency.Milliseconds()), 0
 	more := (times.slipway.median() - times.peer.median()) / float64(addedLatency.Milliseconds())
 	return []figure{times, {title: "By how much that exceeds the login", unit: roundTrips, slipway: samples{more}, target: 15}}, nil
+}
+
+// relayAll leads every host's SSH over a wire, until ctx ends. Call restore even if it fails.
+func (r *rig) relayAll(ctx context.Context, carry wire) (restore func() error, _ error) {
+	relays := map[string]int{}
+	for _, h := range r.lab.Hosts {
+		port, err := relay(ctx, h.SSHPort, carry)
+		if err != nil {
+			return func() error { return nil }, err
+		}
+		relays[strconv.Itoa(h.SSHPort)] = port
+	}
+	return r.redirect(relays)
 }
 
 var portNumber = regexp.MustCompile(`(?i)(port:? |\]:)(\d+)`)

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log"
 	"strconv"
 	"strings"
 	"time"
@@ -45,14 +46,16 @@ func measureRest(ctx context.Context, r *rig) ([]figure, error) {
 			}
 		}
 	}
-	var figures []figure
+	var memory, cpu float64
 	for i, unit := range units {
 		share := 100 * (after[i].cpu - before[i].cpu).Seconds() / restTime.Seconds()
-		figures = append(figures,
-			figure{title: "Memory of `" + unit + "` at rest", unit: mebibytes, slipway: samples{after[i].residentMiB}, target: 60},
-			figure{title: "CPU of `" + unit + "` at rest", unit: percentOfCore, slipway: samples{share}, target: 1})
+		log.Printf("rest: %s holds %.1f MiB, and takes %.2f%% of a core", unit, after[i].residentMiB, share)
+		memory, cpu = memory+after[i].residentMiB, cpu+share
 	}
-	return figures, nil
+	return []figure{
+		{title: "Memory of the upkeep and the listener at rest", unit: mebibytes, slipway: samples{memory}, target: 60},
+		{title: "Their CPU time", unit: percentOfCore, slipway: samples{cpu}, target: 1},
+	}, nil
 }
 
 var percentOfCore = unit{"% of a core", 2}
@@ -64,11 +67,8 @@ type usage struct {
 }
 
 func (r *rig) usageOf(ctx context.Context, h lab.Host, unit string) (u usage, _ error) {
-	const (
-		tick = 10 * time.Millisecond
-		// script prints utime, stime, cutime and cstime, and the resident KiB.
-		script = `cd /proc/$(systemctl show --property=MainPID --value "$0") && cut -d' ' -f14-17 stat && awk '/VmRSS/ {print $2}' status`
-	)
+	// It prints utime, stime, cutime and cstime, and the resident KiB.
+	const script = `cd /proc/$(systemctl show --property=MainPID --value "$0") && cut -d' ' -f14-17 stat && awk '/VmRSS/ {print $2}' status`
 	out, err := r.exec(ctx, h, nil, "sh", "-c", script, unit)
 	fields := strings.Fields(out)
 	if err != nil || len(fields) != 5 {
@@ -80,7 +80,7 @@ func (r *rig) usageOf(ctx context.Context, h lab.Host, unit string) (u usage, _ 
 			return u, err
 		}
 		if i < 4 {
-			u.cpu += time.Duration(n) * tick
+			u.cpu += time.Duration(n) * cpuTick
 		} else {
 			u.residentMiB = float64(n) / 1024
 		}

@@ -31,17 +31,22 @@ type growing struct {
 	nodes []json.RawMessage
 }
 
-// measureScale does the same to a cluster of five nodes, and then to one of twenty.
-func measureScale(ctx context.Context, r *rig) (figures []figure, _ error) {
+func newGrowing(r *rig) (*growing, error) {
 	g := &growing{rig: r, all: r.lab.Hosts}
 	if err := r.readClusterFile(&g.file); err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(g.file["nodes"], &g.nodes); err != nil {
+	return g, json.Unmarshal(g.file["nodes"], &g.nodes)
+}
+
+// measureScale does the same to a cluster of five nodes, and then to one of twenty.
+func measureScale(ctx context.Context, r *rig) (figures []figure, _ error) {
+	g, err := newGrowing(r)
+	if err != nil {
 		return nil, err
 	}
 	adding := figure{title: fmt.Sprintf("Add a worker to %d nodes", manyNodes), unit: seconds, peerName: fmt.Sprintf("to %d nodes", fewNodes), target: 1.5}
-	_, err := g.install(ctx, fewNodes)
+	_, err = g.install(ctx, fewNodes)
 	if err == nil {
 		figures, err = r.measureLatency(ctx)
 	}

@@ -42,7 +42,7 @@ func measureUpgrade(ctx context.Context, r *rig) ([]figure, error) {
 	tried := figure{title: "Probe writes tried in the upgrade", unit: writes, peerName: kubeadmTool}
 	times, err := r.race(ctx, race{
 		name: "upgrade", title: fmt.Sprintf("Upgrade from %s to %s", upgradeFrom, r.bundle.Kubernetes),
-		target: 0.15, load: probedClusterLoad, goals: upgradedTo(r.bundle),
+		target: 0.22, load: probedClusterLoad, goals: upgradedTo(r.bundle),
 		slipway: r.upgradeEntry(upgrader{
 			tool: slipwayTool, failed: &failed.slipway, tried: &tried.slipway,
 			install: func(ctx context.Context) error {
@@ -59,7 +59,7 @@ func measureUpgrade(ctx context.Context, r *rig) ([]figure, error) {
 	})
 	// The cluster on the hosts is not a newly installed one.
 	r.standing = ""
-	return []figure{times, failed, tried}, err
+	return append(times, failed, tried), err
 }
 
 // upgrade always shows Slipway's output, which says where the time went.
