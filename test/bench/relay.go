@@ -61,7 +61,7 @@ func (l *slowLink) carry(to, from *net.TCPConn, outward bool) {
 		n, err := from.Read(buffer)
 		if outward {
 			l.sent.Add(int64(n))
-			time.Sleep(l.limit.ReserveN(time.Now(), n).Delay())
+			_ = l.limit.WaitN(context.Background(), n) // it fails only for more than a burst
 		}
 		if _, failed := to.Write(buffer[:n]); failed != nil || err != nil {
 			return
