@@ -53,7 +53,7 @@ func TestLongLeftAlone(t *testing.T) {
 		newest := names[len(names)-1]
 		r.Slipway("backup", "list").Exits(rig.Done, newest)
 		r.Kube().Run("create", "configmap", "after-the-snapshot")
-		r.Slipway("restore", "--yes", "--from="+newest).Exits(rig.Done, "is back")
+		r.Slipway("restore", "--yes", "--allow=outage", "--from="+newest).Exits(rig.Done, "is back")
 		r.Kube().Try("get", "configmap", "after-the-snapshot").Exits(1, "NotFound")
 		expectSecrets(r, r.ControlPlanes()...)
 		restored := time.Now()
