@@ -51,22 +51,31 @@ func (c Clues) ToSurvey(file *clusterfile.Cluster, s state.Cluster) []clusterfil
 	}
 	resolved := func(n clusterfile.Node) networking.Addresses { found, _ := c.resolve(file, n); return found }
 
-	keepers := lists.Filter(file.Nodes, func(n clusterfile.Node) bool { return mayKeepRecords(file, n) })
-	for _, guess := range []func(clusterfile.Node) networking.Addresses{known, resolved} {
-		var unseen []clusterfile.Node
-		for _, n := range keepers {
-			if n.AddressName() != "" {
-				n = n.At(guess(n))
+	groups := [][]clusterfile.Node{lists.Filter(file.Nodes, func(n clusterfile.Node) bool { return mayKeepRecords(file, n) })}
+	if membership == nil {
+		groups = append(groups, file.Candidates()) // A pool's selector may have changed.
+	}
+	for _, nodes := range groups {
+		for _, guess := range []func(clusterfile.Node) networking.Addresses{known, resolved} {
+			if unseen := unseenAt(nodes, guess, s); len(unseen) > 0 {
+				return unseen
 			}
-			if _, seen := s.Hosts[n.IP()]; !seen && n.IP().IsValid() {
-				unseen = append(unseen, n)
-			}
-		}
-		if len(unseen) > 0 {
-			return unseen
 		}
 	}
 	return nil
+}
+
+// unseenAt returns the nodes that s lacks, each with a guess of its address if it has a host name.
+func unseenAt(nodes []clusterfile.Node, guess func(clusterfile.Node) networking.Addresses, s state.Cluster) (unseen []clusterfile.Node) {
+	for _, n := range nodes {
+		if n.AddressName() != "" {
+			n = n.At(guess(n))
+		}
+		if _, seen := s.Hosts[n.IP()]; !seen && n.IP().IsValid() {
+			unseen = append(unseen, n)
+		}
+	}
+	return unseen
 }
 
 func mayKeepRecords(file *clusterfile.Cluster, n clusterfile.Node) bool {
@@ -121,7 +130,7 @@ func HintsFrom(settled *clusterfile.Cluster, s state.Cluster) Hints {
 
 // Moved says that DNS has other addresses for a settled node than the node has, or returns "".
 func Moved(n clusterfile.Node, found []netip.Addr) string {
-	if len(found) == 0 || slices.ContainsFunc(found, func(addr netip.Addr) bool { return addr.Unmap() == n.IP() }) {
+	if found = lists.Map(found, netip.Addr.Unmap); len(found) == 0 || slices.Contains(found, n.IP()) {
 		return ""
 	}
 	return fmt.Sprintf("%s now resolves to %s, and its node stays at %s. To move it, give the new address in the file.",

@@ -134,6 +134,26 @@ func TestTheRecordIsFoundAndWins(t *testing.T) {
 	}
 }
 
+func TestTheRecordIsFoundOnHostsThatNoSelectorMatches(t *testing.T) {
+	file := parse(t, "nodes: [{name: a, address: a}, {name: new, address: new, labels: {age: new}}]\n"+
+		"pools: [{name: p, role: control-plane, count: 1, selector: age=new}]")
+	clues := Clues{Hints: Hints{"a": addresses(".1")}, Resolve: dns{"a": ".11", "new": ".9"}.resolve}
+	s, _ := survey(clues, file, record(), ".1")
+	if got := summary(clues.Settle(file, s)); got != ".1, .9" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAMovedNameIsToldInTheUsualForm(t *testing.T) {
+	node := parse(t, fourNodes).Nodes[0].At(addresses(".1"))
+	if same := Moved(node, addresses("::ffff:192.0.2.1")); same != "" {
+		t.Error(same)
+	}
+	if got := Moved(node, addresses("::ffff:192.0.2.9")); !strings.HasPrefix(got, "a now resolves to 192.0.2.9,") {
+		t.Error(got)
+	}
+}
+
 func TestWhenANameIsResolvedAnew(t *testing.T) {
 	removed := record()
 	removed.Nodes[3].Removed = true
