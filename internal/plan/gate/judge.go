@@ -50,6 +50,8 @@ func judgeQuorum(v *desired.View, step plan.Step, outage bool) (plan.Step, *plan
 	// A pause is not refused for the sake of other API servers, since those may need the space that it frees.
 	pauses := step.Disruption.Class == plan.ClassPause
 	serversDown := stopsServer && !pauses && len(rest.Down) > 0
+	// Pods outlive their runtime, and cannot be seen without it.
+	unseen := self.Facts != nil && !self.Serves(component.Containerd) && voters == 1
 	var loss string
 	var avoidable bool
 	switch {
@@ -71,6 +73,8 @@ func judgeQuorum(v *desired.View, step plan.Step, outage bool) (plan.Step, *plan
 	// quorum, whatever its own health check said.
 	case step.Disruption.Stops[component.Etcd] && rest.Members < plan.Majority(voters) && (self.Serves(component.Etcd) || rest.Members > 0):
 		loss, avoidable = serving(voters), serversDown || rest.Members < voters-1
+	case stopsServer && unseen:
+		loss = "it is the only member, and may be serving although its runtime is down"
 	case stopsServer && rest.Servers == 0 && self.Serves(component.APIServer):
 		loss, avoidable = "it would leave no API server serving", serversDown
 	default:
