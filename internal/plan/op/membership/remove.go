@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/gate"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
@@ -31,7 +32,7 @@ func RemoveNodes(v *desired.View) plan.Verdict {
 		return cmp.Compare(turnOf(v, a), turnOf(v, b))
 	})
 	for _, h := range inTurn {
-		if verdict := removeNode(v, h); verdict.Hold || len(verdict.Steps) > 0 {
+		if verdict := removeNode(v, h); verdict.Hold || len(verdict.Steps)+len(verdict.Refusals) > 0 {
 			return verdict
 		}
 	}
@@ -104,6 +105,12 @@ func removeNode(v *desired.View, h *snapshot.Host) plan.Verdict {
 	case (!h.Removed || v.Holds(h) && !recordedNow) && node.Ready && !node.Drained && !drainedNow:
 		return stage(drainStep(v, h), plan.Drain)
 	case !h.Removed:
+		// A host whose removal is on record is no longer repaired, so a voter's is recorded only once it may leave.
+		if _, refusal := gate.Judge(v, leave(v, h), gate.Terms{}); refusal != nil && len(v.Run.Running) > 0 {
+			return plan.Verdict{Hold: true}
+		} else if refusal != nil {
+			return plan.Verdict{Refusals: []plan.Refusal{*refusal}}
+		}
 		next := withPresentVoters(v)
 		setMembershipNode(v, &next, h, true)
 		return storeMembership(v, next, "record the removal of "+h.Name)
