@@ -58,7 +58,8 @@ func renewal(v *desired.View, h *snapshot.Host) (_ plan.Step, due bool) {
 }
 
 // spent returns those of the wanted certificates that have lived for a share of their life, as the host has them. It goes
-// by the signer's clock, and skips one of a CA in Vault. Only a voter can have one with other names than the cluster gives it.
+// by the signer's clock, and skips one of a CA in Vault. Only a voter can keep other names than the cluster gives it.
+// A worker with such a certificate, as in an unfinished change of address, uses it to its end and then gets the right one.
 func spent(v *desired.View, h *snapshot.Host, wanted []state.Certificate, share desired.Share) (certs []state.Certificate) {
 	for _, want := range wanted {
 		found, present := h.Facts.Credentials[want.Path]
@@ -69,6 +70,8 @@ func spent(v *desired.View, h *snapshot.Host, wanted []state.Certificate, share 
 			certs = append(certs, want)
 		case v.IsVoter(h):
 			certs = append(certs, found.Certificate)
+		case desired.Lapsed(found, v.Began[v.Policy.Signer]):
+			certs = append(certs, want)
 		}
 	}
 	return certs
