@@ -29,6 +29,12 @@ func (v *View) stuck(h *snapshot.Host, c *Change) bool {
 	return c.Name == component.APIServer && hadItsTime && c.Process.Running && !c.Process.Healthy && h.Serves(component.Etcd)
 }
 
+// awaitsItsEtcd says that an API server may be unready only for want of its etcd. Until that shows, a restart would count
+// as a repair, and have no way back.
+func (v *View) awaitsItsEtcd(h *snapshot.Host, c *Change) bool {
+	return c.Name == component.APIServer && c.Process.Running && !c.Process.Healthy && !h.Serves(component.Etcd) && !c.Expired
+}
+
 // MustRestart says that a running process has to be stopped and started.
 func (v *View) MustRestart(h *snapshot.Host, c *Change) bool {
 	return c.Process.Running && c.Launches() || v.stuck(h, c)
@@ -54,6 +60,7 @@ func (v *View) RestartSet(h *snapshot.Host) []*Change {
 		case !v.InScope(c) || v.AwaitsStage(h, c) || v.repairFailed(c) || v.withholds(h, c):
 		case !v.MayRun(h, c) || c.Pull != nil && v.RuntimeChanges(h):
 		case v.AwaitsAPI(h, c) && !in(component.APIServer):
+		case v.awaitsItsEtcd(h, c) && !in(component.Etcd):
 		case slices.ContainsFunc(c.Needs, func(need string) bool { return !v.CanLeanOn(h, need) }):
 		case v.MustRestart(h, c) && !v.Busy[plan.Key{Node: h.Name, Component: c.Name}]:
 			set = append(set, c)
