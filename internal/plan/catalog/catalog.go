@@ -236,7 +236,7 @@ func ForRestart(r *restart.Request, allow plan.Allow) planner.Operation {
 	}
 	policy := plan.Policy{Allow: allow, NeedsCluster: true}
 	return planner.Operation{Scope: r.Scope(), Policy: policy, Preflight: preflight.RestartFlagFiles, Phases: []planner.Phase{{
-		Notes: []planner.Noter{check.SkippedNodes},
+		Notes: []planner.Noter{check.SkippedNodes, r.OutOfReach},
 		Checks: []planner.Check{
 			check.OneCluster, check.FitHosts, check.SupportedChange, check.FitLostRecords, check.FitRuntimes,
 			check.MountedFlagFiles, upgrade.KnownVersions, r.KeepsVersions,

@@ -96,6 +96,18 @@ func (r *Request) Record(v *desired.View) plan.Verdict {
 	return plan.OfferFirst(steps...)
 }
 
+// OutOfReach names the picked hosts that a restore has left behind, where nothing can be restarted.
+func (r *Request) OutOfReach(v *desired.View) (notes []plan.Note) {
+	for _, h := range v.Reachable {
+		if slices.Contains(r.Hosts, h.IP()) && h.Wanted && h.Facts.Identity != nil && !v.IsCurrent(h) {
+			const remedy = "slipway apply has it join"
+			message := h.Name + " is skipped, since it has not joined the restored cluster\n  " + remedy
+			notes = append(notes, plan.Note{Code: plan.CodeLost, Node: h.Name, Skipped: true, Message: message, Remedy: remedy})
+		}
+	}
+	return notes
+}
+
 // KeepsVersions refuses a restart that would change a version, or meet a change that is under way.
 func (r *Request) KeepsVersions(v *desired.View) []plan.Refusal {
 	const remedy = "Run slipway apply first"
