@@ -178,7 +178,7 @@ func (w *world) loseOneNode() {
 		w.tell("+ %s is retired", old)
 		old.entry.retired = true
 	}
-	hasSpare := w.any(func(m *machine) bool { return m.disk.Identity == nil && roleOf(m) == roleOf(old) }) != nil
+	hasSpare := w.any(func(m *machine) bool { return m.disk.Identity == nil && m.reachable() && roleOf(m) == roleOf(old) }) != nil
 	for round := range 12 {
 		kills := 0
 		if round < 6 {

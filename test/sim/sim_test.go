@@ -32,6 +32,13 @@ var carriedOut sync.Map
 
 func TestStories(t *testing.T) { play(t, *firstSeed, *seeds) }
 
+// These seeds come to races and pairs of faults that the first thousand do not. A change to the stories gives them others.
+func TestRareStories(t *testing.T) {
+	for _, seed := range []uint64{8969, 20171, 30520, 39197, 62097, 90599, 94071} {
+		play(t, seed, 1)
+	}
+}
+
 func play(t *testing.T, first, count uint64) {
 	t.Helper()
 	// Stories make much garbage, and keep little but renderings. More of those would cost the collector more time than they save.

@@ -150,9 +150,25 @@ func (w *world) passSeasons(count int, trouble bool) {
 		w.rotateKubeletCertificates()
 		w.tell("! a season passes")
 		w.now = w.now.Add(season)
+		w.endOldConnections()
 		w.settle()
 		w.checkServing(licence{outage: true})
 		w.keepUp(2, trouble)
+	}
+}
+
+// endOldConnections leaves each process only the newest of the certificates that were renewed under it.
+func (w *world) endOldConnections() {
+	for _, m := range w.machines {
+		for _, p := range m.processes {
+			all := p.leaves
+			p.leaves = nil
+			for i, leaf := range all {
+				if !slices.ContainsFunc(all[i+1:], func(later state.Credential) bool { return later.Path == leaf.Path }) {
+					p.leaves = append(p.leaves, leaf)
+				}
+			}
+		}
 	}
 }
 
