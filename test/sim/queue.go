@@ -73,8 +73,8 @@ func (w *world) enqueue() {
 		wish.Entry.Kind, wish.Nodes = state.Repair, []string{m.name}
 	}
 	w.tell("> %s %v for %d turns, outage allowed: %v, by a command: %v", wish.Entry.Kind, wish.Nodes, turns, c.options.Allow.Outage, w.file.powerCommand)
-	lacksUpkeep := w.any(func(m *machine) bool { return w.upkeepLacks(m) != "" }) != nil
-	calm, faults, fresh := w.calm() && !(lacksUpkeep && wish.Entry.Kind == state.Repair), w.faults, len(w.newestQueue().Entries) == 0
+	hasMoreToRepair := wish.Entry.Kind == state.Repair && w.any(func(m *machine) bool { return w.upkeepLacks(m) != "" }) != nil
+	calm, faults, fresh := w.calm() && !hasMoreToRepair, w.faults, len(w.newestQueue().Entries) == 0
 	var named []*machine
 	boots := map[*machine]int{}
 	for _, m := range w.machines {
