@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -54,7 +55,12 @@ func Listen(ctx context.Context, address netip.AddrPort) error {
 		return err
 	}
 	var both sync.WaitGroup
-	both.Go(func() { answerEach(ctx, local, func(conn net.Conn) error { return a.serve(ctx, conn) }) })
+	both.Go(func() {
+		answerEach(ctx, local, func(conn net.Conn) error {
+			defer debug.FreeOSMemory() // Minutes pass until the next session.
+			return a.serve(ctx, conn)
+		})
+	})
 	both.Go(func() {
 		answerEach(ctx, remote, func(conn net.Conn) error { return a.serveRemote(ctx, conn, address.Addr()) })
 	})
@@ -105,6 +111,7 @@ func (a *agent) serveRemote(ctx context.Context, raw net.Conn, own netip.Addr) e
 	if _, err := io.WriteString(conn, agentapi.Greeting); err != nil {
 		return err
 	}
+	defer debug.FreeOSMemory()
 	return a.serveUpkeep(ctx, conn, own)
 }
 
