@@ -53,7 +53,7 @@
 // # The pod network
 //
 //   - rest installs a default cluster, and reads the memory and the CPU time of the upkeep and the listener on one
-//     control-plane host, over eight minutes in which nothing is due. It reports their sums.
+//     control-plane host, over eight minutes in which nothing is due.
 //   - repair does each fault to both hosts at once, and times until a pod connects to one on the other host by its
 //     Service's name. Each attempt is a kubectl exec, so the figures are up to an attempt's length too high.
 //   - policy connects pods on two hosts every 10 ms, and times from the API write until every attempt has the new

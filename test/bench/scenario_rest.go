@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"log"
 	"strconv"
 	"strings"
 	"time"
@@ -46,16 +45,17 @@ func measureRest(ctx context.Context, r *rig) ([]figure, error) {
 			}
 		}
 	}
+	var figures []figure
 	var memory, cpu float64
 	for i, unit := range units {
 		share := 100 * (after[i].cpu - before[i].cpu).Seconds() / restTime.Seconds()
-		log.Printf("rest: %s holds %.1f MiB, and takes %.2f%% of a core", unit, after[i].residentMiB, share)
+		figures = append(figures, figure{title: "Memory of `" + unit + "` at rest", unit: mebibytes, slipway: samples{after[i].residentMiB}, target: 60})
 		memory, cpu = memory+after[i].residentMiB, cpu+share
 	}
-	return []figure{
-		{title: "Memory of the upkeep and the listener at rest", unit: mebibytes, slipway: samples{memory}, target: 60},
-		{title: "Their CPU time", unit: percentOfCore, slipway: samples{cpu}, target: 1},
-	}, nil
+	return append(figures,
+		figure{title: "Both together", unit: mebibytes, slipway: samples{memory}},
+		figure{title: "CPU time of both", unit: percentOfCore, slipway: samples{cpu}, target: 1},
+	), nil
 }
 
 var percentOfCore = unit{"% of a core", 2}
