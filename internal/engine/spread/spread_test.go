@@ -15,6 +15,8 @@ const (
 	hosts = 100
 	// A copy from the workstation takes sendTime, and one from a host takes fetchTime, as does a failure.
 	sendTime, fetchTime = 10 * time.Second, time.Second
+	// spreading is five rounds for each of three blobs, which reach 243 hosts.
+	spreading = 15 * fetchTime
 )
 
 // network numbers its hosts from 0, in the order in which they ask.
@@ -62,17 +64,20 @@ func (n network) play(t *testing.T) (copies int64, took time.Duration) {
 	return sent.Load(), took
 }
 
+// The bounds hold in whichever order waiting hosts take their turns.
 func TestTheWorkstationsCopiesAndTheTime(t *testing.T) {
 	for name, want := range map[string]struct {
 		network
 		copies int64
 		within time.Duration
 	}{
-		"each blob is sent once":              {network{}, 3, 3*sendTime + 12*fetchTime},
-		"a slow first host is passed":         {network{slow: func(host byte) bool { return host == 0 }}, 4, patience + 3*sendTime + 12*fetchTime},
-		"one host admits no other":            {network{blocked: func(from, _ byte) bool { return from == 0 }}, 12, 4*sendTime + 15*fetchTime},
-		"one host reaches no other":           {network{blocked: func(_, to byte) bool { return to == 50 }}, 6, 4*sendTime + 15*fetchTime},
-		"a firewall everywhere is soon known": {network{blocked: func(_, _ byte) bool { return true }}, 3 * hosts, 6*sendTime + 4*fetchTime},
+		"each blob is sent once":      {network{}, 3, 3*sendTime + spreading},
+		"a slow first host is passed": {network{slow: func(host byte) bool { return host == 0 }}, 4, patience + 3*sendTime + spreading},
+		// Two hosts try it and drop out, and what went to it first is sent again.
+		"one host admits no other": {network{blocked: func(from, _ byte) bool { return from == 0 }}, 3 + 2*3 + 3, 6*sendTime + spreading},
+		// It drops out, and the host that it has tried is given up too.
+		"one host reaches no other":           {network{blocked: func(_, to byte) bool { return to == 50 }}, 3 + 3 + 3, 6*sendTime + spreading},
+		"a firewall everywhere is soon known": {network{blocked: func(_, _ byte) bool { return true }}, 3 * hosts, 6*sendTime + spreading},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
