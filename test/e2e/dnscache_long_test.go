@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/slipway-k8s/slipway/test/e2e/rig"
 )
@@ -112,6 +113,8 @@ func testCacheStepsAside(r *rig.Rig) {
 		}
 		return nil
 	})
+	// A probe has one lookup under way at a time, and the repair may end before one that went to a cache times out.
+	awaitTime(r, "the lookups from before to end", time.Now().Add(5*time.Second))
 	kube.WithoutFailedLookup([]rig.Host{r.Host("cp1"), r.Host("w1")}, func() {
 		r.Slipway("status").Exits(rig.Attention, "coredns-cache")
 		r.Apply().OK()
