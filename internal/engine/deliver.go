@@ -23,6 +23,7 @@ type parcel struct {
 
 // deliver gets an image to the host, or a binary to its path there.
 func (t *task) deliver(ctx context.Context, a release.Artifact, path string) error {
+	t.total -= a.Blob.Size // An upload adds what the workstation really sends.
 	return inSlot(ctx, t.session.uploads, func() error {
 		from, err := t.world.Blobs.Origin(ctx, a)
 		switch {
@@ -35,13 +36,12 @@ func (t *task) deliver(ctx context.Context, a release.Artifact, path string) err
 			return ask(ctx, t.session, t.step.Host, agentapi.HasLayers, layers)
 		}
 		open := func() (io.ReadCloser, release.Blob, error) { return t.world.Blobs.Blob(ctx, a, has) }
-		t.total -= a.Blob.Size // Only what the workstation sends counts.
 		return t.send(ctx, parcel{agentapi.BinaryRequest{Path: path, Artifact: a}, open})
 	})
 }
 
 func (t *task) pull(ctx context.Context, req agentapi.FetchRequest) error {
-	if t.total -= req.Artifact.Blob.Size; req.Artifact.Kind == release.Image {
+	if req.Artifact.Kind == release.Image {
 		return tell(ctx, t, agentapi.FetchImage, req)
 	}
 	return tell(ctx, t, agentapi.FetchBinary, req)

@@ -28,7 +28,8 @@ const (
 // measureFleet keeps the hosts in this process, and has a child stand in for the CLI.
 func measureFleet(ctx context.Context, r *rig) ([]figure, error) {
 	row := func(title string, u unit) figure {
-		return figure{title: fmt.Sprintf("%s, %d simulated hosts", title, manySimulated), unit: u, peerName: fmt.Sprintf("%d hosts", fewSimulated), target: 11}
+		title = fmt.Sprintf("%s, %d simulated hosts", title, manySimulated)
+		return figure{title: title, unit: u, peerName: fmt.Sprintf("%d hosts", fewSimulated), target: 11}
 	}
 	times, cpu, memory := row("Install, apply again and roll", seconds), row("Processor time of that", seconds), row("Peak memory in that", mebibytes)
 	for run := 1; run <= r.runs; run++ {

@@ -78,7 +78,8 @@ func (r *rig) artifactsMiB() (size float64, _ error) {
 }
 
 func (r *rig) stageBlank(ctx context.Context, shares bool) (time.Duration, error) {
-	const drop = "add table inet guard; add chain inet guard in { type filter hook input priority 0; }; add rule inet guard in tcp dport %d drop"
+	const drop = "add table inet guard; add chain inet guard in { type filter hook input priority 0; }; " +
+		"add rule inet guard in tcp dport %d drop"
 	err := r.wipe(ctx)
 	if err == nil && !shares {
 		err = inParallel(ctx, r.lab.Hosts, func(ctx context.Context, h lab.Host) error {

@@ -49,7 +49,8 @@ func measureRest(ctx context.Context, r *rig) ([]figure, error) {
 	var memory, cpu float64
 	for i, unit := range units {
 		share := 100 * (after[i].cpu - before[i].cpu).Seconds() / restTime.Seconds()
-		figures = append(figures, figure{title: "Memory of `" + unit + "` at rest", unit: mebibytes, slipway: samples{after[i].residentMiB}, target: 60})
+		title := "Memory of `" + unit + "` at rest"
+		figures = append(figures, figure{title: title, unit: mebibytes, slipway: samples{after[i].residentMiB}, target: 60})
 		memory, cpu = memory+after[i].residentMiB, cpu+share
 	}
 	return append(figures,

@@ -15,9 +15,8 @@ import (
 	"os"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
+	"github.com/slipway-k8s/slipway/internal/agent/survey"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 )
 
@@ -39,11 +38,8 @@ type Store struct {
 // HasRoom says that a disk stays well clear of the kubelet's eviction, at 15% free, even once all is unpacked.
 func HasRoom(dir string, size int64) bool {
 	const unpacked = 2 << 30
-	var disk unix.Statfs_t
-	if unix.Statfs(dir, &disk) != nil {
-		return false
-	}
-	return int64(disk.Bavail)*disk.Bsize-size-unpacked > int64(disk.Blocks)*disk.Bsize/5
+	disk, known := survey.DiskOf(dir)
+	return known && disk.Free-size-unpacked > disk.Size/5
 }
 
 // Keep stores a blob, from the request's host or else from body, and offers it.

@@ -48,7 +48,8 @@ func listen(ctx context.Context, at netip.AddrPort, open func(ticket string) (io
 	if err != nil {
 		return nil, err
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}}}
+	pair := tls.Certificate{Certificate: [][]byte{certificate}, PrivateKey: private}
+	config := &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair}}
 	go func() {
 		defer listener.Close() // so that others fall back at once
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {

@@ -65,7 +65,7 @@ func Take(ctx context.Context, req agentapi.SurveyRequest) (*state.Survey, error
 		for !hostfs.Exists(nearest) {
 			nearest = filepath.Dir(nearest)
 		}
-		if disk, ok := diskOf(nearest); ok {
+		if disk, ok := DiskOf(nearest); ok {
 			s.Disks[folder] = disk
 		}
 	}

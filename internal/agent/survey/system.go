@@ -72,14 +72,15 @@ func System() (state.System, error) {
 func Disks() map[string]state.Disk {
 	disks := map[string]state.Disk{}
 	for _, dir := range []string{layout.Store, layout.ContainerdData, layout.KubeletData, layout.Records, layout.EtcdData} {
-		if disk, ok := diskOf(dir); ok {
+		if disk, ok := DiskOf(dir); ok {
 			disks[dir] = disk
 		}
 	}
 	return disks
 }
 
-func diskOf(dir string) (state.Disk, bool) {
+// DiskOf measures the file system that has a folder, or returns false.
+func DiskOf(dir string) (state.Disk, bool) {
 	var file unix.Stat_t
 	var system unix.Statfs_t
 	if unix.Stat(dir, &file) != nil || unix.Statfs(dir, &system) != nil {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"io"
 	"os"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/lib/program"
 	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // packedUpkeep has a function for each architecture, which packs the program once.
@@ -53,6 +53,6 @@ func packProgram(name, arch string) (packedProgram, error) {
 	}
 	err = packer.Close()
 	artifact := release.Artifact{Name: name, Arch: arch, Digest: hex.EncodeToString(hash.Sum(nil)), Size: size}
-	artifact.Blob = release.Blob{Digest: fmt.Sprintf("%x", sha256.Sum256(blob.Bytes())), Size: int64(blob.Len())}
+	artifact.Blob = release.Blob{Digest: state.Digest(blob.Bytes()), Size: int64(blob.Len())}
 	return packedProgram{artifact, blob.Bytes()}, err
 }
