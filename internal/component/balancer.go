@@ -2,6 +2,7 @@ package component
 
 import (
 	"encoding/json"
+	"net/netip"
 
 	"github.com/slipway-k8s/slipway/internal/model/daemon"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -24,7 +25,11 @@ func balancer(h Host) Component {
 		Format: daemon.Format, CAFile: layout.CACert, Trust: h.Keys.Reloads[Balancer],
 		Listen: hostPort(loopback, layout.BalancerPort), Health: hostPort(loopback, layout.BalancerHealthPort),
 	}
-	for _, addr := range h.APIServers {
+	servers := h.APIServers
+	if h.Ahead {
+		servers = []netip.Addr{h.Node.IP()}
+	}
+	for _, addr := range servers {
 		backend := hostPort(addr, layout.APIServerPort)
 		config.Backends = append(config.Backends, backend)
 		if addr == h.Node.IP() {
@@ -41,6 +46,9 @@ func balancer(h Host) Component {
 		settings:    []string{"OOMScoreAdjust=-999"},
 		health:      state.Probe{URL: localURL(layout.BalancerHealthPort, "/healthz")},
 	})
+	// The other servers are needed until the host's own has stopped, and must be gone before the new kubelet starts.
+	// So that file waits for the restart. It is still no part of the fingerprint, and the others return without one.
+	c.Files[0].Live = !h.Ahead
 	return c
 }
 

@@ -30,6 +30,8 @@ type Host struct {
 	Emulate int
 	// APIServers are the addresses of the control-plane hosts, sorted.
 	APIServers []netip.Addr
+	// Ahead says that the host's kubelet is newer than the other hosts' API servers may be.
+	Ahead bool
 	// FormerEndpoint, unless empty, is one more name of the API servers.
 	FormerEndpoint string
 	// Peers are the nodes that the pod network must reach.

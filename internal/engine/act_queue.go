@@ -50,7 +50,7 @@ func (t *task) evict(ctx context.Context, a action.Evict) error {
 		if job, err := protectedJob(ctx, c, a.Node, a.ProtectJobs); job != "" || err != nil {
 			return job, err
 		}
-		return c.Evict(ctx, a.Node, a.Prunes)
+		return c.Evict(ctx, a.Node, a.Prunes, false)
 	})
 	switch {
 	case !errors.Is(err, wait.ErrTimeout):

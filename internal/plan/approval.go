@@ -65,6 +65,9 @@ func (a Approval) Covers(step Step) bool {
 	}
 	covered := false
 	for _, name := range step.Components() {
+		if slices.Contains(step.Companions, name) {
+			continue
+		}
 		key := Key{step.Node, name}
 		approved := a.impacts[key]
 		// The plan could not tell whether the process would come up by itself, and repairing it stops nothing that serves.

@@ -19,6 +19,10 @@ func TestApprovalCoversTheHostsAndImpactsShown(t *testing.T) {
 		s.Disruption.Class = ClassRepair
 		return s
 	}
+	along := func(s Step, companion string) Step {
+		s.Companions = []string{companion}
+		return s
+	}
 	approval := Approve([]Step{
 		{Node: "cp3", Names: []string{"kube-apiserver"}, Impact: None, Until: action.Healthy{Process: "kube-apiserver"}},
 		{Node: "cp4", Names: []string{"kube-scheduler"}, Impact: None, Actions: []action.Action{action.Launch{Process: "kube-scheduler"}}, Until: action.Healthy{Process: "kube-scheduler"}},
@@ -30,6 +34,10 @@ func TestApprovalCoversTheHostsAndImpactsShown(t *testing.T) {
 	}{
 		{step("cp1", "etcd", Restart), true},
 		{step("cp1", "kubelet", None), true},
+		{step("cp1", "etcd,kube-apiserver", Restart), false},
+		{along(step("cp1", "etcd,kube-apiserver", Restart), "kube-apiserver"), true},
+		{along(step("cp1", "etcd,kube-apiserver", Outage), "kube-apiserver"), false},
+		{along(step("cp4", "etcd,kube-apiserver", Restart), "kube-apiserver"), false},
 		{Step{Node: "w2", Names: []string{"kubelet"}, Impact: None}, true},
 		{step("cp1", "etcd", Outage), false},
 		{step("cp2", "kubelet,etcd", Drain), true},

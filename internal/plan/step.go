@@ -41,6 +41,9 @@ type Step struct {
 	Kind Kind
 	// Names are the components that it works on, or the add-on. A step of any other kind has none.
 	Names []string
+	// Companions are those of its components that restart only because another of them does. Whether they must depends on
+	// their health at that moment, so the other's approval covers them.
+	Companions []string
 	// Reason is for people. No decision reads it.
 	Reason string
 	Impact Impact

@@ -64,6 +64,7 @@ func (w *world) reconcile() {
 	}
 	var online []*machine
 	for _, m := range w.machines {
+		w.checkAhead(m, servers)
 		config, node := m.files[balancerConfig], w.api.nodes[m.name]
 		balanced := m.runs(component.Balancer) && config != nil && slices.ContainsFunc(backends, func(b string) bool { return strings.Contains(config.text, b) })
 		reaches := func(name string) bool { return m.runs(name) && (balanced || m.processes[name].direct) }

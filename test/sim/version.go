@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -69,7 +70,7 @@ func (w *world) checkSkew(m *machine, p *process) {
 	}
 	for _, other := range w.all(func(o *machine) bool { return o.runs(component.APIServer) && o.data != nil && !o.data.removed }) {
 		api := other.processes[component.APIServer].behaves
-		if name == component.APIServer && max(api-minor, minor-api) > 1 || name == component.Kubelet && minor > api {
+		if name == component.APIServer && max(api-minor, minor-api) > 1 || name == component.Kubelet && minor > api && m.kubeletReaches(other) {
 			breach("the API server on %s behaves as 1.%d", other, api)
 		}
 	}
@@ -92,6 +93,27 @@ func (w *world) checkSkew(m *machine, p *process) {
 			return o.data != nil && !o.data.removed && (other == nil || other.behaves < minor)
 		}) == nil && w.etcd != nil && len(w.etcd.members) == len(w.all(func(o *machine) bool { return o.data != nil && !o.data.removed })) {
 			w.etcdMinor = minor
+		}
+	}
+}
+
+// kubeletReaches says that a host's kubelet may be led to the API server of another.
+func (m *machine) kubeletReaches(server *machine) bool {
+	config := m.files[balancerConfig]
+	isBackend := func(addr netip.Addr) bool { return strings.Contains(config.text, addr.String()+":") }
+	return m.goesDirect(component.Kubelet) || config != nil && slices.ContainsFunc(server.addresses, isBackend)
+}
+
+// checkAhead keeps the kubelet that came with its host's new API server from the older ones, for as long as it runs.
+func (w *world) checkAhead(m *machine, servers []*machine) {
+	if !m.runs(component.Kubelet) || !slices.Contains(servers, m) {
+		return
+	}
+	kubelet := m.processes[component.Kubelet]
+	for _, other := range servers {
+		older := other.processes[component.APIServer].behaves < kubelet.behaves
+		if older && m.processes[component.APIServer].behaves == kubelet.behaves && m.kubeletReaches(other) {
+			w.breach(ErrSkew, "kubelet %s on %s reaches the older API server on %s", kubelet.version, m, other)
 		}
 	}
 }

@@ -68,14 +68,15 @@ func (r *Restarter) awaitProbes(ctx context.Context, node string, since time.Tim
 	err := wait.For(ctx, 200*time.Millisecond, probeAllowance, report, func(ctx context.Context) (string, error) {
 		var pods struct {
 			Items []struct {
-				Status struct{ Conditions []condition }
+				Metadata struct{ DeletionTimestamp time.Time }
+				Status   struct{ Conditions []condition }
 			}
 		}
 		if err := r.askAsKubelet(ctx, "/api/v1/namespaces/kube-system/pods?"+query.Encode(), &pods); err != nil {
 			return err.Error(), nil //nolint:nilerr // the API may be restarting too
 		}
 		for _, pod := range pods.Items {
-			if !slices.ContainsFunc(pod.Status.Conditions, probed) {
+			if stays := pod.Metadata.DeletionTimestamp.IsZero(); stays && !slices.ContainsFunc(pod.Status.Conditions, probed) {
 				return "the kubelet is probing its pods anew", nil
 			}
 		}

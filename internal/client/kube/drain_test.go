@@ -81,7 +81,7 @@ func TestADrainTakesOnlyThePodsThatItBeganWith(t *testing.T) {
 	} {
 		node := &cordonedNode{writes: c.writes, pods: []string{podAt("operator", c.made, "ReplicaSet"), podAt("agent", 1, "DaemonSet")}}
 		client := serve(t, node.answer)
-		left, err := client.Evict(t.Context(), "w1", nil)
+		left, err := client.Evict(t.Context(), "w1", nil, false)
 		if err != nil || (left != "") != c.goes || slices.Equal(node.evicted, []string{"operator"}) != c.goes {
 			t.Errorf("%s: evicted %q, and waits for %q (%v)", name, node.evicted, left, err)
 		}
@@ -127,11 +127,11 @@ func TestADrainDestroysOnlyTheBarePodsThatWereApproved(t *testing.T) {
 	if want := []string{"shop/debug", "shop/late"}; err != nil || !slices.Equal(bare, want) {
 		t.Fatalf("got %q, %v; want %q", bare, err, want)
 	}
-	why, err := client.Evict(t.Context(), "w1", bare[:1])
+	why, err := client.Evict(t.Context(), "w1", bare[:1], false)
 	if err != nil || !strings.Contains(why, "shop/late has no controller") || node.evicted != nil {
 		t.Errorf("with one pod approved it evicted %q, and waits for %q (%v)", node.evicted, why, err)
 	}
-	if _, err := client.Evict(t.Context(), "w1", bare); err != nil || !slices.Equal(node.evicted, []string{"debug", "late", "web"}) {
+	if _, err := client.Evict(t.Context(), "w1", bare, false); err != nil || !slices.Equal(node.evicted, []string{"debug", "late", "web"}) {
 		t.Errorf("with both approved it evicted %q (%v)", node.evicted, err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -139,7 +141,7 @@ func (c *Client) readNodes(ctx context.Context, api *state.API) error {
 			if err != nil {
 				return err
 			}
-			node.Drained = len(left) == 0
+			node.Drained, node.Lingering = lists.All(left, lingers), slices.ContainsFunc(left, lingers)
 		}
 		api.Nodes[found.Name] = node
 	}

@@ -111,8 +111,10 @@ type Node struct {
 	Since time.Time
 	// BootID is the one that its kubelet last reported.
 	BootID string
-	// Drained says that it is cordoned and has no pod that its drain would still wait for.
+	// Drained says that it is cordoned, and has no pod that must go before its kubelet restarts.
 	Drained bool
+	// Lingering says that an evicted CoreDNS pod is still answering its last queries there.
+	Lingering bool
 	// CordonedBySlipway is false for a cordon of anyone else's.
 	CordonedBySlipway bool
 	// Cordoned says that it takes no new pods, and CordonedByOther that Slipway will not lift that.
@@ -121,6 +123,9 @@ type Node struct {
 	Alerts map[AlertKind]Alert
 	Metadata
 }
+
+// Vacant says that the Node's host can go down without cutting a pod short.
+func (n Node) Vacant() bool { return n.Drained && !n.Lingering }
 
 // Metadata are the labels, annotations and taints of a Node.
 type Metadata struct {

@@ -128,7 +128,7 @@ func (v *View) AwaitsStage(h *snapshot.Host, c *Change) bool {
 	if v.Due != nil {
 		return c.Name != component.Kubelet || !v.MustCatchUp(h)
 	}
-	return v.Awaits(component.DefinitionOf(c.Name).UpgradeStage()) || v.Stalled()
+	return v.awaitsTurn(h, c.Name)
 }
 
 // ComponentStep installs, starts or awaits a component, and stops nothing.

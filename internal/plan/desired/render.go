@@ -95,7 +95,7 @@ func (p *Viewer) Render(input component.Host) *Rendering {
 // node's settings follow from the file and its address.
 func sameInput(a, b *component.Host) bool {
 	sameNode := a.Cluster == b.Cluster && a.Node.Name == b.Node.Name && a.Released == b.Released && a.GenerationGroup == b.GenerationGroup
-	sameVersions := a.ExtraImages == b.ExtraImages && a.Emulate == b.Emulate &&
+	sameVersions := a.ExtraImages == b.ExtraImages && a.Emulate == b.Emulate && a.Ahead == b.Ahead &&
 		SameSet(a.Artifacts, b.Artifacts) && SameSet(a.Staged, b.Staged)
 	sameJoin := a.Join.Bootstrap == b.Join.Bootstrap && a.Join.Token == b.Join.Token && slices.Equal(a.Join.Members, b.Join.Members)
 	samePins := (a.Pinned == nil) == (b.Pinned == nil) && maps.Equal(a.Pinned, b.Pinned)
@@ -174,7 +174,7 @@ func (v *View) HostInput(h *snapshot.Host) component.Host {
 	// restart applies them, so they also stay for a kubelet that is down.
 	kubelet := h.Facts.Processes[component.Kubelet]
 	// A host that leaves the control plane is drained afterwards, when that can be no outage.
-	drainIsDue := v.Policy.Drain && v.Node(h).Ready && !h.Retiring() || v.Lags(h) && v.MayDrain(h)
+	drainIsDue := v.Policy.Drain && v.Node(h).Ready && !h.Retiring() || v.Lags(h) && v.MayDrain(h) || v.goesAhead(h)
 	if drained := v.Node(h).Drained || drainIsDue; !drained || !kubelet.Running {
 		input.Pinned = kubelet.Pinned
 	}
@@ -241,7 +241,7 @@ func (v *View) WantedAddons() []component.Addon {
 
 // setVersions gives a host's rendering its artifacts.
 func (v *View) setVersions(input *component.Host, h *snapshot.Host) {
-	input.Artifacts, input.Staged = v.InForce(), v.shared.staged
+	input.Artifacts, input.Staged, input.Ahead = v.artifactsOf(h), v.shared.staged, v.goesAhead(h) || v.isAhead(h)
 	// Until its turn comes, a process is repaired at the version that it runs. If an upgrade was given up halfway, that
 	// need not be the version that the cluster settled on.
 	kept := append([]string{component.Kubelet}, snapshot.APIPods...)
@@ -257,7 +257,7 @@ func (v *View) setVersions(input *component.Host, h *snapshot.Host) {
 		// A repair leaves a healthy API server as it is, and its clients must not pass it.
 		api := h.Facts.Processes[component.APIServer]
 		alone := slices.Contains(snapshot.APIPods, name) && api.Healthy && !h.Serves(name) && api.Artifact.Version == runs.Version
-		awaitsTurn := v.Paused || v.Awaits(component.DefinitionOf(name).UpgradeStage()) || v.Stalled()
+		awaitsTurn := v.Paused || v.awaitsTurn(h, name)
 		awaitsDrain := name == component.Kubelet && v.Lags(h) && !v.MayDrain(h)
 		if alone || awaitsTurn || awaitsDrain {
 			input.Artifacts = input.Artifacts.With(release.Set{runs})

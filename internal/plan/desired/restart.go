@@ -46,9 +46,7 @@ func (v *View) RestartSet(h *snapshot.Host) []*Change {
 		return nil
 	}
 	var set []*Change
-	in := func(name string) bool {
-		return slices.ContainsFunc(set, func(c *Change) bool { return c.Name == name })
-	}
+	in := func(name string) bool { return includes(set, name) }
 	// A kubelet of a new minor takes the static pods for other ones, and would
 	// replace them all at once. They are stopped in order instead.
 	kubelet := v.ChangeOf(h, component.Kubelet)
@@ -61,6 +59,7 @@ func (v *View) RestartSet(h *snapshot.Host) []*Change {
 		case !v.MayRun(h, c) || c.Pull != nil && v.RuntimeChanges(h):
 		case v.AwaitsAPI(h, c) && !in(component.APIServer):
 		case v.awaitsItsEtcd(h, c) && !in(component.Etcd):
+		case v.reachesOlderServers(h, c, set):
 		case slices.ContainsFunc(c.Needs, func(need string) bool { return !v.CanLeanOn(h, need) }):
 		case v.MustRestart(h, c) && !v.Busy[plan.Key{Node: h.Name, Component: c.Name}]:
 			set = append(set, c)
@@ -82,6 +81,22 @@ func (v *View) RestartSet(h *snapshot.Host) []*Change {
 	return set
 }
 
+// goesAlong says that a process is in a set only for the sake of another: an API server for its etcd, or a balancer
+// for a kubelet that goes ahead.
+func (v *View) goesAlong(h *snapshot.Host, c *Change, set []*Change) bool {
+	switch c.Name {
+	case component.APIServer:
+		return len(c.Causes) == 0 && includes(set, component.Etcd)
+	case component.Balancer:
+		return v.goesAhead(h) && includes(set, component.Kubelet)
+	}
+	return false
+}
+
+func includes(set []*Change, name string) bool {
+	return slices.ContainsFunc(set, func(c *Change) bool { return c.Name == name })
+}
+
 // RestartStep restarts a host's processes in one transaction, after any drain or handover that they need.
 func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
 	restart := action.Restart{Signer: v.Signer(h), Lifetime: v.Goal.Cluster.PKI.Leaf(), Revert: true}
@@ -92,6 +107,9 @@ func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
 	for _, c := range set {
 		parts, causes = append(parts, c.Name), append(causes, c.Causes.texts()...)
 		step.Disruption.Stops[c.Name] = true
+		if v.goesAlong(h, c, set) {
+			step.Companions = append(step.Companions, c.Name)
+		}
 		addTarget(&restart, c, v.Contents)
 		pulls = append(pulls, c.Pull...)
 		if !c.Healthy() {
@@ -110,7 +128,9 @@ func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
 			step.Disruption.Stops[component.Etcd], step.Disruption.Stops[component.APIServer] = true, true
 			step.Undo, after = append(step.Undo, action.Uncordon{Node: h.Name}), append(after, action.Uncordon{Node: h.Name})
 			if !v.Node(h).Drained {
-				drain = []action.Action{v.DrainNode(h)}
+				evictions := v.DrainNode(h)
+				evictions.HostStaysUp = true
+				drain = []action.Action{evictions}
 			}
 		}
 		if holder := v.LeaseHeld(h, c.Name); holder != "" && !v.OutOfSpace() {
@@ -123,7 +143,7 @@ func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
 	}
 	if drain != nil && v.IsVoter(h) {
 		// A drain can take minutes, so the gate judges the restart anew after it.
-		step.Names, step.Reason = []string{component.Kubelet}, "drain"+plan.PruneClause(v.Prunes[h.Name])
+		step.Names, step.Companions, step.Reason = []string{component.Kubelet}, nil, "drain"+plan.PruneClause(v.Prunes[h.Name])
 		step.Impact, step.Actions = plan.Drain, drain
 		return step
 	}

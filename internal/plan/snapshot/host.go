@@ -69,6 +69,11 @@ func (h *Host) Serves(process string) bool {
 	return h.Facts != nil && h.Facts.Processes[process].Healthy
 }
 
+// KubeletMinor is that of a reachable host's kubelet, or zero if it has none.
+func (h *Host) KubeletMinor() int {
+	return release.MinorOf(h.Facts.Processes[component.Kubelet].Artifact.Version)
+}
+
 // Installed says that a reachable host has a process, whether or not that runs.
 func (h *Host) Installed(process string) bool {
 	_, has := h.Facts.Processes[process]

@@ -37,7 +37,11 @@ func visits(steps []plan.Step, describe func(plan.Step) []Deed) []visit {
 			begun.deeds = appendDeeds(begun.deeds, deeds)
 			continue
 		}
-		all = append(all, visit{step.Node, step.Disruptive(), step.OfQueue(), step.Batch, batchSizes[step.Batch], deeds})
+		at := len(all)
+		if deeds[0].mark == Binds && at > 0 && all[at-1].onlyDrained() {
+			at-- // it comes between a host's drain and its restart, which are shown as one
+		}
+		all = slices.Insert(all, at, visit{step.Node, step.Disruptive(), step.OfQueue(), step.Batch, batchSizes[step.Batch], deeds})
 	}
 	return joinRepeatedTurns(all)
 }
@@ -91,10 +95,11 @@ func continuedBy(all []visit, step plan.Step) *visit {
 
 // continuesWith says that a step finishes what a host's turn began, as a restart does a drain.
 func (v visit) continuesWith(step plan.Step) bool {
-	onlyDrained := len(v.deeds) == 1 && v.deeds[0].Verb == drainVerb
 	tidiesUp := !step.Disruptive() && plan.Has[action.RemoveFiles](step)
-	return step.Installs || tidiesUp || step.Disruptive() && onlyDrained
+	return step.Installs || tidiesUp || step.Disruptive() && v.onlyDrained()
 }
+
+func (v visit) onlyDrained() bool { return len(v.deeds) == 1 && v.deeds[0].Verb == drainVerb }
 
 // appendDeeds makes one deed of neighbours with the same verb.
 func appendDeeds(deeds, more []Deed) []Deed {

@@ -31,9 +31,14 @@ func (v *Versions) InForce() release.Set {
 	case open.Stage == state.ControlPlaneStage:
 		return old.With(open.Artifacts.Only(snapshot.AllPods...))
 	case open.Stage == state.NodeStage:
-		return open.Artifacts.With(old.Only(addonImages...))
+		return v.OfNodeStage()
 	}
 	return open.Artifacts
+}
+
+// OfNodeStage is the mix that the open upgrade step calls for at its node stage.
+func (v *Versions) OfNodeStage() release.Set {
+	return v.Upgrade.UpgradeStep.Artifacts.With(v.Upgrade.Settled.Artifacts.Only(addonImages...))
 }
 
 // StagedFor is all that hosts need for the upgrade steps.
@@ -64,10 +69,14 @@ func (v *Versions) LeavesEmulation() bool {
 	return open != nil && !open.Held && open.Stage != state.EtcdStage && !v.Paused
 }
 
+// MovesControlPlane says that it is the control plane's turn to run the open upgrade step, and nothing holds that up.
+func (v *Versions) MovesControlPlane() bool {
+	return v.LeavesEmulation() && v.Upgrade.UpgradeStep.Stage == state.ControlPlaneStage && v.Due == nil && !v.Stalled()
+}
+
 // Lags says that a host's kubelet is of an older minor than the stage calls for.
 func (v *Versions) Lags(h *snapshot.Host) bool {
-	runs := h.Facts.Processes[component.Kubelet].Artifact.Version
-	return runs != "" && release.MinorOf(runs) < v.nodeVersion().Minor
+	return h.KubeletMinor() > 0 && h.KubeletMinor() < v.nodeVersion().Minor
 }
 
 // MayDrain says that a node can be drained. Until it can, a kubelet that is down must not come up as a new minor, under

@@ -102,7 +102,7 @@ func removeNode(v *desired.View, h *snapshot.Host) plan.Verdict {
 	case len(v.Disrupted) > 0:
 		return plan.Verdict{Hold: true}
 	// The pods of a Node that is not Ready cannot be stopped gracefully. They go with it.
-	case (!h.Removed || v.Holds(h) && !recordedNow) && node.Ready && !node.Drained && !drainedNow:
+	case (!h.Removed || v.Holds(h) && !recordedNow) && node.Ready && !node.Vacant() && !drainedNow:
 		return stage(drainStep(v, h), plan.Drain)
 	case !h.Removed:
 		// A host whose removal is on record is no longer repaired, so a voter's is recorded only once it may leave.

@@ -58,7 +58,7 @@ func (t *Turn) advance(e *state.QueueEntry) {
 	case e.Stage == state.Draining && t.obstacle(e, h) != "":
 		t.retreat(*e)
 		t.putBack(e, t.obstacle(e, h))
-	case e.Stage == state.Draining && reboots && node.Ready && !node.Drained:
+	case e.Stage == state.Draining && reboots && node.Ready && !node.Vacant():
 		t.drain(e, h)
 	case e.Stage == state.Draining && e.Kind == state.Reboot && t.hasPending(h):
 		t.applyPending(h)

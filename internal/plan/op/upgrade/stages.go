@@ -61,12 +61,27 @@ func storeUpgrade(v *desired.View, store action.StoreUpgrade, reason string) pla
 	return v.Replicate(plan.KindVersions, reason, store, func(h *state.Host) bool { return reflect.DeepEqual(&store.Upgrade, h.Upgrade) })
 }
 
-// openUpgradeStep waits until every host has the artifacts, and the control plane its
-// members and a snapshot.
+// holdsUpOpening says that an upgrade step cannot begin beside a host as it is. A running worker can get its artifacts while
+// the control plane restarts, once each of them has reached some host, and so is known to be whole.
+func holdsUpOpening(v *desired.View, h *snapshot.Host) bool {
+	if h.Facts.Restarting != nil || v.MustCatchUp(h) {
+		return true
+	}
+	hasArrived := func(a release.Artifact) bool {
+		return slices.ContainsFunc(v.Managed, func(other *snapshot.Host) bool {
+			return other.Facts.Images[a.Ref()] == a.Digest || other.Facts.Binaries[component.StorePath(a)] > 0
+		})
+	}
+	canFollow := !h.IsControlPlane() && !v.IsVoter(h) && h.Serves(component.Kubelet) && h.Serves(component.Containerd)
+	return !lists.All([]string{component.Binaries, component.Images}, func(name string) bool {
+		missing := v.ChangeOf(h, name).MissingArtifacts()
+		return v.Has(h, name) || canFollow && len(missing) > 0 && lists.All(missing, hasArrived)
+	})
+}
+
+// openUpgradeStep waits until the artifacts are staged, and the control plane has its members and a snapshot.
 func (s Stages) openUpgradeStep(v *desired.View) plan.Verdict {
-	if slices.ContainsFunc(v.Managed, func(h *snapshot.Host) bool {
-		return !v.Has(h, component.Binaries) || !v.Has(h, component.Images) || h.Facts.Restarting != nil || v.MustCatchUp(h)
-	}) {
+	if slices.ContainsFunc(v.Managed, func(h *snapshot.Host) bool { return holdsUpOpening(v, h) }) {
 		return plan.Verdict{}
 	}
 	next := v.Upgrade
