@@ -63,7 +63,7 @@ func (w *world) do(command string) []string {
 	case "plan": // [--stage-only] [--adopt] [--allow-outage] [--allow-prune-data] [--drain] [--selector=S] [--rejoin=HOST]
 		d := w.assess(w.planner(args))
 		return append(showSteps("", d.Steps), showEnd(d, fmt.Sprintf("steps: %d", len(d.Steps)))...)
-	case "apply": // the same, and [--quiet] [--kill-after=ACTIONS] [--kill-at=ACTION]
+	case "apply": // the same, and [--quiet] [--kill-after=ACTIONS] [--kill-at=[HOST:]ACTION]
 		return w.apply(args)
 	case "apply-killed-anywhere":
 		return w.applyKilledAnywhere(args)

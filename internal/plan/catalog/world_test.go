@@ -270,7 +270,10 @@ func (w *world) pursue(operation planner.Operation, flags []string) []string {
 		if !approval.Covers(step) {
 			w.t.Errorf("%v is not in the plan", step)
 		}
-		if i := slices.IndexFunc(step.Actions, func(a action.Action) bool { return reflect.TypeOf(a).Name() == flagValue(flags, "--kill-at") }); i >= 0 {
+		isFatal := func(a action.Action) bool {
+			return reflect.TypeOf(a).Name() == strings.TrimPrefix(flagValue(flags, "--kill-at"), step.Node+":")
+		}
+		if i := slices.IndexFunc(step.Actions, isFatal); i >= 0 {
 			actionsLeft, w.killed = i+1, true
 		}
 		if actionsLeft <= len(step.Actions) {

@@ -32,6 +32,7 @@ func HostComponents(v *desired.View) plan.Verdict {
 			case !v.MayRun(h, c) || (c.Pull != nil || c.IsOwnPod()) && v.RuntimeChanges(h):
 			case c.Name == component.APIServer && !h.Serves(component.Etcd) && v.MustRestart(h, v.ChangeOf(h, component.Etcd)):
 				// It could not become ready, and would keep its etcd's repair waiting.
+			case c.Name == component.APIServer && awaitsFirstServer(v, h):
 			case c.Name == component.PodNetwork && late > 0:
 				if c.Launches() && registers(v, h) && late <= maxStragglers {
 					step := v.ComponentStep(h, c)
@@ -58,6 +59,17 @@ func HostComponents(v *desired.View) plan.Verdict {
 		}
 	}
 	return plan.Offer(steps...)
+}
+
+// awaitsFirstServer says that a new cluster's API server is to start after another's. Those that start together all
+// race to make the same default objects.
+func awaitsFirstServer(v *desired.View, h *snapshot.Host) bool {
+	if v.Bootstrapped || h.Installed(component.APIServer) {
+		return false
+	}
+	members := v.InitialMemberHosts()
+	isUp := func(member *snapshot.Host) bool { return member.Serves(component.APIServer) }
+	return len(members) > 0 && members[0] != h && !slices.ContainsFunc(members, isUp)
 }
 
 // maxStragglers is how many hosts may have yet to register when the pod networks of the others start. While more are to
