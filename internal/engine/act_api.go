@@ -175,7 +175,7 @@ func (t *task) awaitReady(ctx context.Context, until action.Ready, before reach)
 		if err := t.awaitPaths(ctx, unproven.take(until.Replaced(api))); err != nil {
 			return "", err
 		}
-		for _, pod := range until.Replaceable(api) {
+		for _, pod := range append(until.Replaceable(api), until.Stranded(api)...) {
 			if err := t.session.withAPI(ctx, t.via, func(c *kube.Client) error { return c.DeleteSystemPod(ctx, pod.Name) }); err != nil {
 				return err.Error(), nil
 			}

@@ -112,6 +112,16 @@ func (p *pool) configure(addresses []string, prefer string) (added []*backend) {
 	return added
 }
 
+// onlyOwn returns the address of this host's API server if that is the only backend, and otherwise "".
+func (p *pool) onlyOwn() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.backends) == 1 && p.backends[0].address == p.prefer {
+		return p.prefer
+	}
+	return ""
+}
+
 // observe records a probe's result, and says whether b is still in the pool.
 func (p *pool) observe(b *backend, seen finding, now time.Time) bool {
 	p.mu.Lock()

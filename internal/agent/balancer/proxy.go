@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -42,6 +43,10 @@ func (b *balancer) handle(ctx context.Context, client net.Conn) {
 		if b.forward(ctx, client, false) {
 			return
 		}
+		if b.awaitsOwnKubelet(ctx) {
+			refuse(client)
+			return
+		}
 		select {
 		case <-changed:
 		case <-patience.C:
@@ -53,6 +58,20 @@ func (b *balancer) handle(ctx context.Context, client net.Conn) {
 			return
 		}
 	}
+}
+
+// awaitsOwnKubelet says that the only backend is this host's API server, which has not been started. Holding
+// connections would delay that, since the kubelet asks for its Node before it starts the static pods.
+func (b *balancer) awaitsOwnKubelet(ctx context.Context) bool {
+	address := b.pool.onlyOwn()
+	if address == "" {
+		return false
+	}
+	server, err := b.timing.connect(ctx, b.timing.dial, address)
+	if err == nil {
+		_ = server.Close()
+	}
+	return errors.Is(err, syscall.ECONNREFUSED)
 }
 
 // tlsInternalError is a TLS record with a fatal alert.

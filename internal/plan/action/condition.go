@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -184,6 +185,22 @@ func (u Ready) Replaceable(api *state.API) []state.Pod {
 		next = append(next, old[:max(0, min(len(old), limit-replacing))]...)
 	}
 	return next
+}
+
+// Stranded returns the pods of each workload that has all its replicas on nodes that are down. Kubernetes would replace
+// them after five minutes, and not at all while most nodes are down.
+func (u Ready) Stranded(api *state.API) []state.Pod {
+	isLost := func(p state.Pod) bool {
+		return p.Node != "" && !api.Nodes[p.Node].Ready && !slices.Contains(u.Nodes, p.Node)
+	}
+	var stranded []state.Pod
+	for _, w := range u.Workloads {
+		pods := lists.Filter(api.Pods, func(p state.Pod) bool { return p.App == w.App })
+		if w.Replicas != 0 && lists.All(pods, isLost) {
+			stranded = append(stranded, pods...)
+		}
+	}
+	return stranded
 }
 
 // Replaced returns the nodes on which a DaemonSet's new pod is ready.

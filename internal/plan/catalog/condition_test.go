@@ -3,6 +3,7 @@ package catalog_test
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/slipway-k8s/slipway/internal/component"
@@ -31,6 +32,20 @@ func TestAHeldDaemonSetBeginsOnAWorker(t *testing.T) {
 	}
 	if first := serving.Replaceable(api); len(first) != 1 || first[0].Node != "w1" {
 		t.Errorf("it begins with %+v", first)
+	}
+}
+
+func TestReplicasAreReplacedOnlyWhenAllAreOnLostNodes(t *testing.T) {
+	until := action.Ready{Nodes: []string{"up", "starting"}, Workloads: []component.Workload{{App: "dns", Replicas: 2}, {App: "proxy"}}}
+	nodes := map[string]state.Node{"up": {Ready: true}, "starting": {}, "skipped": {Ready: true}, "lost": {}, "gone": {}}
+	for places, want := range map[string]int{"lost,gone": 2, "lost,up": 0, "lost,starting": 0, "lost,skipped": 0, "lost,": 0} {
+		api := &state.API{Nodes: nodes, Pods: []state.Pod{{App: "proxy", Node: "lost"}}}
+		for node := range strings.SplitSeq(places, ",") {
+			api.Pods = append(api.Pods, state.Pod{App: "dns", Node: node})
+		}
+		if got := until.Stranded(api); len(got) != want {
+			t.Errorf("with pods on %s, %+v are replaced; want %d", places, got, want)
+		}
 	}
 }
 
