@@ -118,7 +118,7 @@ func (a *agent) handleArtifacts(s *agentapi.Server, fetched *artifacts.Downloads
 		case err != nil:
 			return err
 		case req.Artifact.Kind == release.Image:
-			return images.PutImage(ctx, req.Artifact, blob)
+			return images.PutCheckedImage(ctx, req.Artifact, blob)
 		}
 		return artifacts.PutBinary(ctx, req.BinaryRequest, blob)
 	}))

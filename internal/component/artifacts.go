@@ -51,6 +51,9 @@ func (h Host) binLink(name string) File {
 
 func binaries(h Host) Component {
 	c := Component{Name: Binaries, Staging: true, Agent: agentPath, Files: append([]File{link(agentLink, agentPath)}, recoveryUnit(h)...)}
+	if h.Node.Role == clusterfile.ControlPlane && h.hasUpkeep() {
+		c.Upkeep = upkeepPath
+	}
 	for _, name := range release.Binaries() {
 		if h.runs(name) {
 			for _, a := range h.needed(name) {

@@ -25,7 +25,7 @@ var upkeepPath = fmt.Sprintf("%s/%s-r%d/%[2]s", layout.Store, Upkeep, release.Re
 func (h Host) hasUpkeep() bool { return h.Cluster.Upkeep.Runs() && !h.Released }
 
 func upkeep(Host) Component {
-	c := Component{Name: Upkeep, Needs: []string{Binaries, APIServer}, Upkeep: upkeepPath}
+	c := Component{Name: Upkeep, Needs: []string{Binaries, APIServer}}
 	c.runService(service{
 		description: "Slipway's upkeep of certificates and etcd",
 		follows:     []string{Listener + ".service", "time-sync.target"},

@@ -87,6 +87,17 @@ func (w *world) launch(step plan.Step, work func()) {
 
 func (w *world) Await() []loop.Outcome {
 	ended := []loop.Outcome{<-w.outcomes}
+	// Planning costs time for each host, so among hundreds of steps it is worth waiting for more of them to end.
+	const manySteps, waitPerStep = 100, 200 * time.Microsecond
+	patience := time.After(time.Duration(len(w.running)) * waitPerStep)
+	for waits := len(w.running) > manySteps; waits && len(ended) < len(w.running)/2; {
+		select {
+		case o := <-w.outcomes:
+			ended = append(ended, o)
+		case <-patience:
+			waits = false
+		}
+	}
 	for len(w.outcomes) > 0 {
 		ended = append(ended, <-w.outcomes)
 	}

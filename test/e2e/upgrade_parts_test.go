@@ -105,8 +105,8 @@ func testEtcdStep(r *rig.Rig) {
 	setVersion(r, rig.Kubernetes)
 	var swaps []string
 	r.KillApply(func(e rig.Event) bool {
-		if e.Kind == "done" && strings.HasPrefix(e.Message, "restart: etcd") {
-			swap, _, _ := strings.Cut(strings.TrimPrefix(e.Message, "restart: etcd "), ",")
+		if _, versions, found := strings.Cut(e.Message, " etcd "); found && e.Kind == "done" && strings.HasPrefix(e.Message, "restart") {
+			swap, _, _ := strings.Cut(versions, ",")
 			swaps = append(swaps, swap)
 		}
 		return len(swaps) == 5

@@ -32,10 +32,12 @@ func testUpgrade(r *rig.Rig) {
 	})
 	expectVersions(r, versions{controlPlane: rig.Kubernetes, nodes: rig.Kubernetes, etcd: "3.6"})
 	rig.Equal(r, "a Secret from before", kube.Run("get", "secret", "from-before", "--output=jsonpath={.data.key}"), "dmFsdWU=")
-	rig.Equal(r, "the hosts whose etcd and control plane were swapped together", len(rig.Batches(events, "restart: etcd 3.5")), 3)
+	for _, h := range r.ControlPlanes() {
+		expectOneRestart(r, h, events)
+	}
 	rig.Equal(r, "the nodes that were drained", drained(events), hostNames(nodes(r)))
 	firstStop := slices.IndexFunc(events, func(e rig.Event) bool { return strings.HasPrefix(e.Message, "restart") })
-	rig.Equal(r, "the hosts that had uploads before anything stopped, and after",
+	rig.Equal(r, "the hosts whose uploads began before anything stopped, and after",
 		[]int{len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(rig.Batches(events[:firstStop], "upload")...))))), len(rig.Batches(events[firstStop:], "upload"))}, []int{5, 0})
 	r.Slipway("status").Exits(rig.Done)
 
@@ -48,6 +50,23 @@ func testUpgrade(r *rig.Rig) {
 	setVersion(back, rig.Previous)
 	back.Apply("--allow=downgrade").Exits(rig.Refused, "oldest rollback version", snapshotsDir+"/"+rig.Previous)
 	kube.Run("delete", "deployment,poddisruptionbudget,service", app, "--cascade=foreground")
+}
+
+// expectOneRestart expects a control-plane host to take its kubelet and all its pods at once, and its balancer
+// to lead only to its own API server from before that kubelet's start.
+func expectOneRestart(r *rig.Rig, h rig.Host, events []rig.Event) {
+	r.Helper()
+	var restarts []string
+	for _, e := range events {
+		if e.Kind == "done" && e.Node == h.Name && strings.HasPrefix(e.Message, "restart") {
+			restarts = append(restarts, e.Component)
+		}
+	}
+	rig.Equal(r, "the restarts of "+h.Name, len(restarts), 1)
+	r.Contains("what restarted", strings.Join(restarts, ""), "slipway-balancer,kubelet,etcd,kube-apiserver,kube-controller-manager,kube-scheduler")
+	log := h.Run("journalctl", "--unit=slipway-balancer", "--unit=kubelet", "--output=cat", "--grep=configuration loaded|Kubelet version")
+	before, _, _ := strings.Cut(log, `kubeletVersion="`+rig.Kubernetes)
+	r.Contains("the balancer before the new kubelet", before[strings.LastIndex(before, "backends="):], "backends=["+h.Address+":6443]")
 }
 
 // drained names a node once for each drain that was begun on it.

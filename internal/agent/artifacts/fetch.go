@@ -72,7 +72,7 @@ func (d *Downloads) FetchBinary(ctx context.Context, req agentapi.FetchRequest, 
 
 // FetchImage pulls the layers of an image that the runtime lacks, and imports the image.
 func (i *Installer) FetchImage(ctx context.Context, req agentapi.FetchRequest, report func(string)) error {
-	load := func(image release.Artifact, archive io.Reader) error { return i.PutImage(ctx, image, archive) }
+	load := func(image release.Artifact, archive io.Reader) error { return i.PutCheckedImage(ctx, image, archive) }
 	return PullArchive(ctx, req, report, i.Runtime, load)
 }
 

@@ -53,15 +53,27 @@ func storeBinary(path, name, digest string, program io.Reader) error {
 
 // PutImage enters an image in the inventory, and imports it from an OCI archive.
 func (i *Installer) PutImage(ctx context.Context, image release.Artifact, blob io.Reader) error {
-	if err := i.Store.Update(func(inv *inventory.Inventory) error {
+	if err := i.enter(image); err != nil {
+		return err
+	}
+	return i.Runtime.ImportImage(ctx, layout.ImageNamespace, image, blob)
+}
+
+// PutCheckedImage is PutImage for an archive on this host whose digest has been checked.
+func (i *Installer) PutCheckedImage(ctx context.Context, image release.Artifact, blob io.Reader) error {
+	if err := i.enter(image); err != nil {
+		return err
+	}
+	return i.Runtime.ImportChecked(ctx, layout.ImageNamespace, image, blob)
+}
+
+func (i *Installer) enter(image release.Artifact) error {
+	return i.Store.Update(func(inv *inventory.Inventory) error {
 		if !slices.Contains(inv.Images, image.Ref()) {
 			inv.Images = append(inv.Images, image.Ref())
 		}
 		return nil
-	}, nil); err != nil {
-		return err
-	}
-	return i.Runtime.ImportImage(ctx, layout.ImageNamespace, image, blob)
+	}, nil)
 }
 
 // KeepAgent gives the running agent a lasting path, from which units can start it.

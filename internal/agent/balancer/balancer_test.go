@@ -89,6 +89,20 @@ func TestHoldsUntilOneIsReady(t *testing.T) {
 	wantServedBy(t, c, b)
 }
 
+func TestHoldsNothingForAServerThatOnlyItsOwnKubeletCanStart(t *testing.T) {
+	own := newAPIServer(t, false)
+	r := newRig(t, patient, own.caPEM(), own)
+	r.await(own, NotReady)
+	held := r.dial()
+	probes := own.probes.Load()
+	eventually(t, "more probes have failed", func() bool { return own.probes.Load() > probes+5 })
+	own.ready.Store(true)
+	wantServedBy(t, held, own)
+
+	own.Close()
+	wantRefused(t, r.dial())
+}
+
 func TestFallsBackAfterHolding(t *testing.T) {
 	a, b := newAPIServer(t, false), newAPIServer(t, false)
 	tm := patient

@@ -47,10 +47,25 @@ func (c *Client) Images(ctx context.Context) (map[string]string, error) {
 }
 
 // ImportImage streams an OCI archive into containerd, pinned against the kubelet's
-// garbage collection, since an air-gapped host cannot pull it again.
+// garbage collection, since an air-gapped host cannot pull it again. It removes an image whose archive has another digest.
 func (c *Client) ImportImage(ctx context.Context, namespace string, image release.Artifact, blob io.Reader) error {
 	hash := sha256.New()
 	blob = io.TeeReader(blob, hash)
+	if err := c.ImportChecked(ctx, namespace, image, blob); err != nil {
+		return err
+	}
+	if _, err := io.Copy(io.Discard, blob); err != nil {
+		return err
+	}
+	if err := hostfs.CheckDigest(image.Ref(), hash.Sum(nil), image.Blob.Digest); err != nil {
+		_, _ = c.Ctr(ctx, nil, namespace, "images", "remove", image.Ref()) // the mismatch is the error to report
+		return err
+	}
+	return nil
+}
+
+// ImportChecked is ImportImage for an archive on this host whose digest has been checked.
+func (c *Client) ImportChecked(ctx context.Context, namespace string, image release.Artifact, blob io.Reader) error {
 	// After a power loss containerd would otherwise list an image whose files are empty.
 	syncFlag := fmt.Sprint("--sync-fs=", namespace == layout.ImageNamespace)
 	if _, err := c.Ctr(ctx, blob, namespace, "images", "import", "--local", syncFlag, "--label", pinnedLabel, "-"); err != nil {
@@ -59,13 +74,6 @@ func (c *Client) ImportImage(ctx context.Context, namespace string, image releas
 			_, _ = c.Ctr(ctx, nil, namespace, "images", "remove", image.Ref()) // the import's is the error to report
 		}
 		return fmt.Errorf("import %s: %w", image.Ref(), err)
-	}
-	if _, err := io.Copy(io.Discard, blob); err != nil {
-		return err
-	}
-	if err := hostfs.CheckDigest(image.Ref(), hash.Sum(nil), image.Blob.Digest); err != nil {
-		_, _ = c.Ctr(ctx, nil, namespace, "images", "remove", image.Ref()) // the mismatch is the error to report
-		return err
 	}
 	return nil
 }

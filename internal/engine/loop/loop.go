@@ -130,6 +130,7 @@ func (r *run) refresh(ctx context.Context, hosts []netip.Addr) {
 
 func (r *run) soFar() plan.Run {
 	run := plan.Run{Done: r.done, Failed: stepsOf(r.deferred)}
+	run.Running = slices.Grow(run.Running, len(r.running))
 	for _, id := range slices.Sorted(maps.Keys(r.running)) {
 		run.Running = append(run.Running, r.running[id].step)
 	}

@@ -1,7 +1,6 @@
 package desired
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"path"
@@ -290,7 +289,7 @@ func (c *Change) reason(installed bool) string {
 		names := lists.Map(c.MissingArtifacts(), func(a release.Artifact) string { return a.Name })
 		return "upload " + plan.BaseNames(slices.Compact(names))
 	case len(c.Uploads) > 0:
-		return "upload " + path.Base(cmp.Or(c.Agent, c.Upkeep))
+		return "upload " + c.missingPrograms()
 	case c.sysctlsDiffer:
 		return "load kernel modules and set sysctls"
 	case len(c.edits) > 0:
@@ -301,6 +300,20 @@ func (c *Change) reason(installed bool) string {
 		return "write " + plan.BaseNames(paths)
 	}
 	return "wait: " + c.lack
+}
+
+// missingPrograms names those of Slipway's own that are among the uploads.
+func (c *Change) missingPrograms() string {
+	var paths []string
+	for _, upload := range c.Uploads {
+		switch upload := upload.(type) {
+		case action.KeepAgent:
+			paths = append(paths, upload.Path)
+		case action.PutUpkeep:
+			paths = append(paths, upload.Path)
+		}
+	}
+	return plan.BaseNames(paths)
 }
 
 // MissingArtifacts are the binaries and images among the uploads.

@@ -28,6 +28,7 @@ func HostComponents(v *desired.View) plan.Verdict {
 		for _, c := range v.Changes(h) {
 			switch {
 			case c.UpToDate() || !v.InScope(c) || v.MustRestart(h, c):
+			case v.Busy[plan.Key{Node: h.Name, Component: c.Name}]:
 			case slices.ContainsFunc(c.Needs, func(need string) bool { return !v.CanLeanOn(h, need) }):
 			case !v.MayRun(h, c) || (c.Pull != nil || c.IsOwnPod()) && v.RuntimeChanges(h):
 			case c.Name == component.APIServer && !h.Serves(component.Etcd) && v.MustRestart(h, v.ChangeOf(h, component.Etcd)):
