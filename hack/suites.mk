@@ -17,7 +17,7 @@ suite.serve := Pools Reboot Serve ServeUnit OneView PageInChromium OverviewInChr
 suite.simulation := Stories
 suite.slow := SlowMachine
 suite.soak := Soak
-suite.upgrades := WayBack InPlace OldParts Newest
+suite.upgrades := WayBack OneHostUpgrade InPlace OldParts Newest
 suite.upkeep := LeftAlone Alerts
 suite.walk := Walk
 

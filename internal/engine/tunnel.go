@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"net/netip"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/daemon"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
 
@@ -89,6 +91,9 @@ func (t *Tunnel) dial(ctx context.Context, report func(error)) net.Conn {
 // dialKnown prefers a host's balancer, which knows the API servers that are ready now.
 // A host that kubeadm still runs has none.
 func (t *Tunnel) dialKnown(ctx context.Context) (net.Conn, error) {
+	if i := slices.IndexFunc(t.hosts, func(addr netip.Addr) bool { return t.hasReadyServer(ctx, addr) }); i > 0 {
+		t.hosts = slices.Concat(t.hosts[i:], t.hosts[:i])
+	}
 	failure := errNoServer
 	for i, addr := range t.hosts {
 		agent, err := t.session.client(addr)
@@ -108,6 +113,26 @@ func (t *Tunnel) dialKnown(ctx context.Context) (net.Conn, error) {
 		failure = fmt.Errorf("%s: %w", addr, err)
 	}
 	return nil, failure
+}
+
+// hasReadyServer asks a host's balancer. In an upgrade one may be kept to its own API server, while that starts.
+func (t *Tunnel) hasReadyServer(ctx context.Context, addr netip.Addr) bool {
+	agent, err := t.session.client(addr)
+	if err != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, tunnelDialTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, daemon.BackendsURL, nil)
+	if err != nil {
+		return false
+	}
+	response, err := (&http.Transport{DialContext: agent.DialContext, DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return len(daemon.ReadyBackends(response.Body)) > 0
 }
 
 // join copies both ways until either end closes, and then closes both.

@@ -3,11 +3,15 @@
 package e2e
 
 import (
+	"context"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -36,10 +40,29 @@ func TestLongWayBack(t *testing.T) {
 	r.Stage("hold and roll back", testHold)
 	r.Stage("a host that fails is reverted", testFailedUpgrade)
 	r.Stage("dropping the hold finishes the upgrade", func(r *rig.Rig) {
-		r.Apply().OK()
+		withReadsThroughTunnel(r, func() { r.Apply().OK() })
 		expectVersions(r, versions{controlPlane: rig.Kubernetes, nodes: rig.Kubernetes, etcd: "3.6"})
 		r.Kube().Run("get", "secret", "during-the-hold")
 	})
+}
+
+// withReadsThroughTunnel expects kubectl to get an answer through slipway tunnel, each time that it asks during some work.
+func withReadsThroughTunnel(r *rig.Rig, work func()) {
+	kube, tunnel := r.Kube(), r.OnTerminal("tunnel")
+	tunnel.Await("Ctrl-C")
+	server := "--server=" + regexp.MustCompile(`https://127\.0\.0\.1:\d+`).FindString(tunnel.Shown())
+	ctx, cancel := context.WithCancel(r.Context())
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	defer cancel()
+	reading.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(500 * time.Millisecond) {
+			if err := kube.Try(server, "get", "--raw=/version").Err(); err != nil {
+				r.Errorf("through the tunnel: %v", err)
+			}
+		}
+	})
+	work()
 }
 
 // TestLongWalk takes a cluster from 1.33 to 1.37.
@@ -211,6 +234,17 @@ func testInstallOf(t *testing.T, want versions) {
 		pod.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	})
 	kube.AwaitReach("first", "second")
+}
+
+// TestLongOneHostUpgrade has a drain that leaves CoreDNS no node, and a restart that leaves no API server.
+func TestLongOneHostUpgrade(t *testing.T) {
+	r := rig.Up(t, rig.Size{ControlPlanes: 1})
+	setVersion(r, rig.Previous)
+	r.Apply().OK()
+	setVersion(r, rig.Kubernetes)
+	rig.Equal(r, "restarts", rig.Batches(r.ApplyAsPlanned("--allow=outage"), "restart"), [][]string{{"cp1"}})
+	expectVersions(r, versions{controlPlane: rig.Kubernetes, nodes: rig.Kubernetes, etcd: "3.6"})
+	r.Slipway("status").Exits(rig.Done)
 }
 
 // TestLongInPlace makes the changes of version that leave pods running.

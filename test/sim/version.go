@@ -104,15 +104,15 @@ func (m *machine) kubeletReaches(server *machine) bool {
 	return m.goesDirect(component.Kubelet) || config != nil && slices.ContainsFunc(server.addresses, isBackend)
 }
 
-// checkAhead keeps the kubelet that came with its host's new API server from the older ones, for as long as it runs.
+// checkAhead keeps a running kubelet from older API servers, while one of its own minor serves.
 func (w *world) checkAhead(m *machine, servers []*machine) {
-	if !m.runs(component.Kubelet) || !slices.Contains(servers, m) {
+	kubelet := m.processes[component.Kubelet]
+	fits := func(server *machine) bool { return server.processes[component.APIServer].behaves == kubelet.behaves }
+	if !m.runs(component.Kubelet) || !slices.ContainsFunc(servers, fits) {
 		return
 	}
-	kubelet := m.processes[component.Kubelet]
 	for _, other := range servers {
-		older := other.processes[component.APIServer].behaves < kubelet.behaves
-		if older && m.processes[component.APIServer].behaves == kubelet.behaves && m.kubeletReaches(other) {
+		if older := other.processes[component.APIServer].behaves < kubelet.behaves; older && m.kubeletReaches(other) {
 			w.breach(ErrSkew, "kubelet %s on %s reaches the older API server on %s", kubelet.version, m, other)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/slipway-k8s/slipway/internal/model/daemon"
 )
 
 // State is what the probes say about a backend.
@@ -18,7 +20,7 @@ const (
 	// Unknown is the state until the probes are conclusive.
 	Unknown State = "unknown"
 	// Ready backends get new connections.
-	Ready State = "ready"
+	Ready State = daemon.BackendReady
 	// NotReady backends said so, or refused the connection: the host is alive
 	// and may still be finishing requests.
 	NotReady State = "not-ready"

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,10 +16,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/agent/balancer"
 	"github.com/slipway-k8s/slipway/internal/agent/command"
 	"github.com/slipway-k8s/slipway/internal/agent/logs"
 	"github.com/slipway-k8s/slipway/internal/lib/wait"
+	"github.com/slipway-k8s/slipway/internal/model/daemon"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -144,16 +143,10 @@ func complaint(lines []string) string {
 }
 
 // ReadyServers asks the host's balancer which API servers are ready.
-func (s *Supervisor) ReadyServers(ctx context.Context) (ready []netip.AddrPort) {
-	lines, err := s.http.probe(ctx, fmt.Sprintf("http://127.0.0.1:%d/backends", layout.BalancerHealthPort))
-	var backends []balancer.BackendStatus
-	if err != nil || json.Unmarshal([]byte(lines[0]), &backends) != nil {
+func (s *Supervisor) ReadyServers(ctx context.Context) []netip.AddrPort {
+	lines, err := s.http.probe(ctx, daemon.BackendsURL)
+	if err != nil {
 		return nil
 	}
-	for _, b := range backends {
-		if server, err := netip.ParseAddrPort(b.Address); err == nil && b.State == balancer.Ready {
-			ready = append(ready, server)
-		}
-	}
-	return ready
+	return daemon.ReadyBackends(strings.NewReader(lines[0]))
 }

@@ -82,15 +82,15 @@ func (c *Client) toDrain(ctx context.Context, n *corev1.Node) ([]corev1.Pod, err
 // Evict asks once for the eviction of each pod that a drain waits for, and says what is still
 // there, or "" if nothing is. A pod that a budget protects is named first. It evicts
 // nothing while the node has a pod without a controller that is not in prunes.
-// If the host stays up, it does not wait for the CoreDNS pods that linger.
+// If the host stays up, it does not wait for a CoreDNS pod whose traffic another has taken.
 func (c *Client) Evict(ctx context.Context, node string, prunes []string, hostStaysUp bool) (string, error) {
 	found, err := get[corev1.Node](ctx, c, "/api/v1/nodes", node)
 	if err != nil {
 		return "", ignoreNotFound(err)
 	}
 	pods, err := c.toDrain(ctx, &found)
-	if hostStaysUp {
-		pods = slices.DeleteFunc(pods, lingers)
+	if err == nil && hostStaysUp {
+		pods, err = c.withoutRelieved(ctx, node, pods)
 	}
 	if err != nil || len(pods) == 0 {
 		return "", err

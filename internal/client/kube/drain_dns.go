@@ -18,23 +18,48 @@ func lingers(p corev1.Pod) bool {
 	return p.Namespace == metav1.NamespaceSystem && p.Labels[state.AppLabel] == dnsApp && p.DeletionTimestamp != nil
 }
 
-// StartingDNS names a CoreDNS pod that is not ready yet, if a node has all those that are. Otherwise it returns "".
-func (c *Client) StartingDNS(ctx context.Context, node string) (string, error) {
+// dnsPods are CoreDNS's pods as one node sees them. They leave out the evicted ones, and the nodes' caches.
+type dnsPods struct {
+	readyHere, readyElsewhere bool
+	// starting names one on another node that is not ready, or is "".
+	starting string
+}
+
+func (c *Client) dnsPodsFrom(ctx context.Context, node string) (dnsPods, error) {
 	list, err := fetch[corev1.PodList](ctx, c.rest.Get().AbsPath(systemPods).Param("labelSelector", state.AppLabel+"="+dnsApp))
-	var starting string
-	var servesHere bool
-	for _, pod := range slices.DeleteFunc(list.Items, lingers) {
+	var found dnsPods
+	for _, pod := range list.Items {
 		switch ready, here := describePod(&pod).Ready, pod.Spec.NodeName == node; {
-		case ready && !here:
-			return "", nil
+		case lingers(pod) || staysOnNode(&pod):
+		case ready && here:
+			found.readyHere = true
 		case ready:
-			servesHere = true
-		case !here && !staysOnNode(&pod):
-			starting = pod.Name
+			found.readyElsewhere = true
+		case !here:
+			found.starting = pod.Name
 		}
 	}
-	if !servesHere {
+	return found, err
+}
+
+// withoutRelieved leaves out the lingering ones of a node's pods, if their traffic has moved to a ready pod elsewhere.
+// Without one, kube-proxy goes on using them until they end.
+func (c *Client) withoutRelieved(ctx context.Context, node string, pods []corev1.Pod) ([]corev1.Pod, error) {
+	if !slices.ContainsFunc(pods, lingers) {
+		return pods, nil
+	}
+	dns, err := c.dnsPodsFrom(ctx, node)
+	if dns.readyElsewhere {
+		pods = slices.DeleteFunc(pods, lingers)
+	}
+	return pods, err
+}
+
+// StartingDNS names a CoreDNS pod that is not ready yet, if a node has all those that are. Otherwise it returns "".
+func (c *Client) StartingDNS(ctx context.Context, node string) (string, error) {
+	dns, err := c.dnsPodsFrom(ctx, node)
+	if dns.readyElsewhere || !dns.readyHere {
 		return "", err
 	}
-	return starting, nil
+	return dns.starting, err
 }

@@ -33,6 +33,8 @@ func podAt(name string, second int, controller string) string {
 // cordonedNode is an API with the one Node w1. It records the evictions and patches that it is sent.
 type cordonedNode struct {
 	writes, pods []string
+	// elsewhere are the pods of kube-system on other nodes.
+	elsewhere []string
 
 	mu      sync.Mutex
 	evicted []string
@@ -55,6 +57,8 @@ func (n *cordonedNode) answer(req *http.Request) (int, string) {
 		return 200, node
 	case req.URL.Path == "/api/v1/nodes":
 		return 200, `{"items": [` + node + `]}`
+	case req.URL.Path == systemPods:
+		return 200, `{"items": [` + strings.Join(slices.Concat(n.pods, n.elsewhere), ",") + `]}`
 	case req.URL.Path == "/api/v1/pods":
 		return 200, `{"items": [` + strings.Join(n.pods, ",") + `]}`
 	}

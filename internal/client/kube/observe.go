@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -141,7 +140,11 @@ func (c *Client) readNodes(ctx context.Context, api *state.API) error {
 			if err != nil {
 				return err
 			}
-			node.Drained, node.Lingering = lists.All(left, lingers), slices.ContainsFunc(left, lingers)
+			node.Lingering = slices.ContainsFunc(left, lingers)
+			if left, err = c.withoutRelieved(ctx, found.Name, left); err != nil {
+				return err
+			}
+			node.Drained = len(left) == 0
 		}
 		api.Nodes[found.Name] = node
 	}

@@ -90,7 +90,7 @@ type DrainNode struct {
 	// UntilDead ends the drain if the Node stops being Ready, since its pods can
 	// then never be seen to stop. It is for a Node that is about to be deleted.
 	UntilDead bool
-	// HostStaysUp ends the drain while evicted CoreDNS pods still linger.
+	// HostStaysUp ends the drain while an evicted CoreDNS pod still lingers, if another has taken its traffic.
 	HostStaysUp bool `json:",omitempty"`
 	// AlsoCordons are Nodes that are drained next, and so must not take its pods.
 	AlsoCordons []string `json:",omitempty"`

@@ -1,6 +1,9 @@
 package desired
 
 import (
+	"net/netip"
+	"slices"
+
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -25,6 +28,23 @@ func (v *View) goesAhead(h *snapshot.Host) bool {
 // isAhead says that a host's kubelet is of a minor that some API server may not run yet.
 func (v *View) isAhead(h *snapshot.Host) bool {
 	return v.Awaits(state.NodeStage) && h.IsControlPlane() && h.KubeletMinor() > v.Upgrade.Settled.Kubernetes.Minor
+}
+
+// serversFor returns those of the API servers that a host's balancer may lead to, unless it is kept to its own. They
+// differ only for a host that has left the control plane while it was ahead, and only while an upgraded server is left.
+func (v *View) serversFor(h *snapshot.Host, all []netip.Addr) []netip.Addr {
+	if !v.Awaits(state.NodeStage) || h.KubeletMinor() <= v.Upgrade.Settled.Kubernetes.Minor {
+		return all
+	}
+	upgraded := lists.Without(all, func(addr netip.Addr) bool {
+		return slices.ContainsFunc(v.ControlPlane, func(server *snapshot.Host) bool {
+			return server.IP() == addr && server.Facts != nil && server.KubeletMinor() < h.KubeletMinor()
+		})
+	})
+	if len(upgraded) == 0 {
+		return all
+	}
+	return upgraded
 }
 
 // awaitsTurn says that the upgrade has not come to a component of a host.

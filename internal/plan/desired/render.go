@@ -149,7 +149,7 @@ func (v *View) HostInput(h *snapshot.Host) component.Host {
 	}
 	input := component.Host{
 		Cluster: v.Members, Node: *h.Node, System: h.Facts.System,
-		APIServers: v.shared.apiServers, Peers: v.shared.peers,
+		APIServers: v.serversFor(h, v.shared.apiServers), Peers: v.shared.peers,
 		Join:     component.Join{Members: v.InitialMembers(), Bootstrap: !v.Bootstrapped},
 		Released: v.Policy.HandsOver, ExtraImages: v.Goal.ExtraImages,
 	}

@@ -29,7 +29,7 @@ func DeferToPerson(v *desired.View, proposed []plan.Step) (steps []plan.Step, no
 		case step.Kind.IsUpkeep():
 		case step.Waits():
 			continue
-		case len(step.Uploads()) > 0, plan.Has[action.PutUpkeep](step), needsUpload(v, v.HostAt(step)) && !onlyRevives(v, step):
+		case comesFromWorkstation(step), needsUpload(v, v.HostAt(step)) && !onlyRevives(v, step):
 			why = "only slipway apply uploads"
 		case withheld != "" && !onlyRevives(v, step):
 			why = withheld
@@ -65,9 +65,13 @@ func DeferBeside(node string) func(*desired.View, []plan.Step) ([]plan.Step, []p
 	}
 }
 
+func comesFromWorkstation(step plan.Step) bool {
+	return len(step.Uploads()) > 0 || plan.Has[action.PutUpkeep](step)
+}
+
 // needsUpload says that a host lacks a binary or an image. The host may be nil.
 func needsUpload(v *desired.View, h *snapshot.Host) bool {
-	uploads := func(c *desired.Change) bool { return len(c.MissingArtifacts()) > 0 }
+	uploads := func(c *desired.Change) bool { return comesFromWorkstation(plan.Step{Actions: c.Uploads}) }
 	return h != nil && slices.ContainsFunc(v.Changes(h), uploads)
 }
 
