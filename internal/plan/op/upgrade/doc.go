@@ -8,6 +8,10 @@
 // missing, the file's version is still checked. A run that only stages takes no snapshot, and in the middle of an
 // upgrade it uploads only the current minor.
 //
+// In the control-plane stage of a new minor, a healthy host also takes the node stage's versions: package desired calls
+// that going ahead. kube-proxy keeps to the last stage. It could be replaced under a drain only on the workers, since it
+// must not be newer than any API server, and only by giving its DaemonSet an image that some nodes do not have yet.
+//
 // The oldest rollback version is raised, on every control-plane host, just before the first API server of a new minor
 // runs unemulated, and a revert does not lower it. A snapshot that is over an hour old by then is first taken again,
 // under the same name, on each host whose etcd serves. A rollback takes no snapshot, unless it raises etcd's minor.
