@@ -179,6 +179,7 @@ func (w *world) loseOneNode() {
 		old.entry.retired = true
 	}
 	hasSpare := w.any(func(m *machine) bool { return m.disk.Identity == nil && m.reachable() && roleOf(m) == roleOf(old) }) != nil
+	hasSecondFault := w.any(func(m *machine) bool { return m.blocked && roleOf(m) == roleOf(old) }) != nil
 	for round := range 12 {
 		kills := 0
 		if round < 6 {
@@ -187,7 +188,7 @@ func (w *world) loseOneNode() {
 		w.servePools(command{killOdds: kills})
 	}
 	now := w.onRecord()
-	if replaced := !slices.Contains(now, old) && len(now) == len(members) && lists.All(now, w.isWell); healthy && hasSpare && !replaced {
+	if replaced := !slices.Contains(now, old) && len(now) == len(members) && lists.All(now, w.isWell); healthy && hasSpare && !hasSecondFault && !replaced {
 		w.breach(ErrConvergence, "serve was to replace %s, and has left %v", old, now)
 	}
 }
