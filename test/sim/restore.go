@@ -175,7 +175,9 @@ func (w *world) bringBack(c *command, survivor *machine) {
 			return strings.Contains(err.Error(), name+" is named as lost, and answers")
 		})
 		// A lost host that came back, and has joined the new etcd, is switched on like any of its members.
-		hasJoined := func(m *machine) bool { return w.etcd != old && m.data != nil && m.data.etcd == w.etcd && !m.data.removed }
+		hasJoined := func(m *machine) bool {
+			return w.etcd != old && m.data != nil && m.data.etcd == w.etcd && !m.data.removed
+		}
 		w.keptOff = slices.DeleteFunc(w.keptOff, hasJoined)
 		c.trouble, c.options = false, permissive()
 		w.heal()
