@@ -52,10 +52,13 @@ func (t *task) putUpkeep(ctx context.Context, a action.PutUpkeep) error {
 	if err != nil {
 		return err
 	}
-	return t.send(ctx, parcel{agentapi.BinaryRequest{Path: a.Path, Artifact: artifact}, func() (io.ReadCloser, release.Blob, error) {
+	open := func() (io.ReadCloser, release.Blob, error) {
 		_, blob, err := t.world.Blobs.Upkeep(a.Arch)
 		return io.NopCloser(blob), artifact.Blob, err
-	}})
+	}
+	return inSlot(ctx, t.session.uploads, func() error {
+		return t.send(ctx, parcel{agentapi.BinaryRequest{Path: a.Path, Artifact: artifact}, open})
+	})
 }
 
 // send has the hosts pass a parcel on. Where that fails, the workstation uploads it.

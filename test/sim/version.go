@@ -70,9 +70,10 @@ func (w *world) checkSkew(m *machine, p *process) {
 	}
 	// The API server of a member that was removed while it was off starts again at its boot, and can never serve.
 	isStray := name == component.APIServer && m.data != nil && m.data.removed
-	for _, other := range w.all(func(o *machine) bool {
+	counts := func(o *machine) bool {
 		return !isStray && o.runs(component.APIServer) && o.data != nil && !o.data.removed
-	}) {
+	}
+	for _, other := range w.all(counts) {
 		api := other.processes[component.APIServer].behaves
 		if name == component.APIServer && max(api-minor, minor-api) > 1 || name == component.Kubelet && minor > api && m.kubeletReaches(other) {
 			breach("the API server on %s behaves as 1.%d", other, api)

@@ -43,7 +43,7 @@ func HostComponents(v *desired.View) plan.Verdict {
 			case component.IsOwn(c.Name) && v.Unwanted(h) != nil:
 				// One that has left the file may hold the port that this one needs.
 			case v.AwaitsAPI(h, c):
-			case c.Name == component.Kubelet && !h.Installed(c.Name) && v.OpensAfterUploads():
+			case followsKubernetes(c) && !h.Installed(c.Name) && v.OpensAfterUploads():
 				// Its version would depend on which host's upload ends first, and no plan could say whether it must restart.
 			case c.Name == component.OwnFiles && h.Serves(component.Kubelet) && slices.ContainsFunc(c.StaleFiles, h.HasFile):
 				step := h.Rolled(v.ComponentStep(h, c))
@@ -60,6 +60,11 @@ func HostComponents(v *desired.View) plan.Verdict {
 		}
 	}
 	return plan.Offer(steps...)
+}
+
+// followsKubernetes says that a component's version is that of Kubernetes.
+func followsKubernetes(c *desired.Change) bool {
+	return c.Name == component.Kubelet || slices.Contains(snapshot.APIPods, c.Name)
 }
 
 // awaitsFirstServer says that a new cluster's API server is to start after another's. Those that start together all
