@@ -25,9 +25,8 @@
 // readiness period, CNI configuration and routes. Its upgrade skips CoreDNS, whose version is unchanged, and does
 // not restart containerd. It repeats "kubeadm upgrade node" and kubectl, which may meet a restarting API server.
 //
-// Slipway's three API servers create the default RBAC objects concurrently. Neither that cost nor those of its
-// digests, syncs and waits is measured separately. In its upgrade, a control plane takes about 7.5 s to stop, which
-// includes the API server's shutdown delay, and 8 s to start. Each worker's drain waits 5 s for CoreDNS.
+// For CPU time by process, run it with -v under "perf record -a -e cpu-clock", and give "perf report --sort comm" the
+// times of one run. Take a second run, since a virtual machine's first use of its memory is slow.
 //
 // # Everyday commands and memory
 //
