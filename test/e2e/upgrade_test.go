@@ -32,6 +32,7 @@ func testUpgrade(r *rig.Rig) {
 	})
 	expectVersions(r, versions{controlPlane: rig.Kubernetes, nodes: rig.Kubernetes, etcd: "3.6"})
 	rig.Equal(r, "a Secret from before", kube.Run("get", "secret", "from-before", "--output=jsonpath={.data.key}"), "dmFsdWU=")
+	rig.Equal(r, "the control plane's restarts, one after the other", len(rig.Batches(events, "restart")), 3)
 	for _, h := range r.ControlPlanes() {
 		expectOneRestart(r, h, events)
 	}

@@ -188,7 +188,8 @@ func (w *world) loseOneNode() {
 		w.servePools(command{killOdds: kills})
 	}
 	now := w.onRecord()
-	if replaced := !slices.Contains(now, old) && len(now) == len(members) && lists.All(now, w.isWell); healthy && hasSpare && !hasSecondFault && !replaced {
+	replaced := !slices.Contains(now, old) && len(now) == len(members) && lists.All(now, w.isWell)
+	if replaceable := healthy && hasSpare && !hasSecondFault; replaceable && !replaced {
 		w.breach(ErrConvergence, "serve was to replace %s, and has left %v", old, now)
 	}
 }

@@ -7,15 +7,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
-
-const dnsApp = "kube-dns"
 
 // lingers says that a pod is one of CoreDNS's that has been evicted. It has left the Service's endpoints, and for
 // a few seconds still answers the nodes that are late to learn of that. It needs its host for this, but not the kubelet.
 func lingers(p corev1.Pod) bool {
-	return p.Namespace == metav1.NamespaceSystem && p.Labels[state.AppLabel] == dnsApp && p.DeletionTimestamp != nil
+	return p.Namespace == metav1.NamespaceSystem && p.Labels[state.AppLabel] == component.DNSApp && p.DeletionTimestamp != nil
 }
 
 // dnsPods are CoreDNS's pods as one node sees them. They leave out the evicted ones, and the nodes' caches.
@@ -26,7 +25,7 @@ type dnsPods struct {
 }
 
 func (c *Client) dnsPodsFrom(ctx context.Context, node string) (dnsPods, error) {
-	list, err := fetch[corev1.PodList](ctx, c.rest.Get().AbsPath(systemPods).Param("labelSelector", state.AppLabel+"="+dnsApp))
+	list, err := fetch[corev1.PodList](ctx, c.rest.Get().AbsPath(systemPods).Param("labelSelector", state.AppLabel+"="+component.DNSApp))
 	var found dnsPods
 	for _, pod := range list.Items {
 		switch ready, here := describePod(&pod).Ready, pod.Spec.NodeName == node; {

@@ -25,15 +25,18 @@ func (v *View) goesAhead(h *snapshot.Host) bool {
 	return isBehind && v.MayDrain(h) && h.Serves(component.Balancer) && lists.All(snapshot.AllPods, h.Serves) && !hasLapsed(h.Facts)
 }
 
-// isAhead says that a host's kubelet is of a minor that some API server may not run yet.
-func (v *View) isAhead(h *snapshot.Host) bool {
-	return v.Awaits(state.NodeStage) && h.IsControlPlane() && h.KubeletMinor() > v.Upgrade.Settled.Kubernetes.Minor
+// hasEarlyKubelet says that a host's kubelet is of a minor that some API server may not run yet.
+func (v *View) hasEarlyKubelet(h *snapshot.Host) bool {
+	return v.Awaits(state.NodeStage) && h.KubeletMinor() > v.Upgrade.Settled.Kubernetes.Minor
 }
+
+// isAhead says that a control-plane host has gone ahead.
+func (v *View) isAhead(h *snapshot.Host) bool { return h.IsControlPlane() && v.hasEarlyKubelet(h) }
 
 // serversFor returns those of the API servers that a host's balancer may lead to, unless it is kept to its own. They
 // differ only for a host that has left the control plane while it was ahead, and only while an upgraded server is left.
 func (v *View) serversFor(h *snapshot.Host, all []netip.Addr) []netip.Addr {
-	if !v.Awaits(state.NodeStage) || h.KubeletMinor() <= v.Upgrade.Settled.Kubernetes.Minor {
+	if !v.hasEarlyKubelet(h) {
 		return all
 	}
 	upgraded := lists.Without(all, func(addr netip.Addr) bool {

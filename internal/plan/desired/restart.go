@@ -143,7 +143,7 @@ func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
 	}
 	if drain != nil && v.IsVoter(h) {
 		// A drain can take minutes, so the gate judges the restart anew after it.
-		step.Names, step.Companions, step.Reason = []string{component.Kubelet}, nil, "drain"+plan.PruneClause(v.Prunes[h.Name])
+		step.Names, step.Reason = []string{component.Kubelet}, "drain"+plan.PruneClause(v.Prunes[h.Name])
 		step.Impact, step.Actions = plan.Drain, drain
 		return step
 	}
