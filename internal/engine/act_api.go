@@ -223,50 +223,6 @@ func (t *task) awaitLeader(ctx context.Context, lease string) error {
 	return loop.Rejection(failure)
 }
 
-func (t *task) drain(ctx context.Context, a action.DrainNode) error {
-	if err := t.checkPods(ctx, action.CheckPods{Node: a.Node, Prunes: a.Prunes}); err != nil {
-		return err
-	}
-	for _, node := range append([]string{a.Node}, a.AlsoCordons...) {
-		if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Cordon(ctx, node) }); err != nil {
-			return err
-		}
-	}
-	if err := t.awaitOtherDNS(ctx, a.Node); err != nil {
-		return err
-	}
-	err := t.poll(ctx, listInterval, a.Timeout, func(ctx context.Context, c *kube.Client) (string, error) {
-		if a.UntilDead {
-			if ready, err := c.NodeReady(ctx, a.Node); !ready {
-				return "", err
-			}
-		}
-		return c.Evict(ctx, a.Node, a.Prunes, a.HostStaysUp)
-	})
-	if errors.Is(err, wait.ErrTimeout) {
-		return fmt.Errorf("the drain %w\n  Let the pod go, or raise rollout.drainTimeout", err)
-	}
-	return err
-}
-
-// dnsPatience bounds the wait for a CoreDNS pod, which may have no node to run on.
-const dnsPatience = 20 * time.Second
-
-// awaitOtherDNS keeps a drain from taking the last ready CoreDNS pod while the successor of the one before is starting.
-func (t *task) awaitOtherDNS(ctx context.Context, node string) error {
-	err := t.pollPatiently(ctx, apiInterval, dnsPatience, func(ctx context.Context, c *kube.Client) (string, error) {
-		pod, err := c.StartingDNS(ctx, node)
-		if pod == "" {
-			return "", err
-		}
-		return "it has the only ready CoreDNS pod, and " + pod + " is starting", nil
-	})
-	if errors.Is(err, wait.ErrTimeout) {
-		return nil
-	}
-	return err
-}
-
 func (t *task) awaitUnlisted(ctx context.Context, until action.Unlisted) error {
 	return t.pollPatiently(ctx, apiInterval, apiTimeout, func(ctx context.Context, c *kube.Client) (string, error) {
 		addrs, err := c.Endpoints(ctx)

@@ -14,11 +14,11 @@ import (
 	"github.com/slipway-k8s/slipway/test/e2e/rig"
 )
 
-// TestLongReboot has a sixth host, w3, for the write probe.
+// TestLongReboot has a sixth host, w3, for the probes.
 func TestLongReboot(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 3, Workers: 3})
 	r.Stage("install", func(r *rig.Rig) { r.Apply().OK() })
-	r.Case("five nodes reboot, and no write fails", testRollingReboot)
+	r.Case("five nodes reboot, and no write or lookup fails", testRollingReboot)
 	r.Case("a budget and a Job hold back only their own nodes", testBlockedReboots)
 	r.Case("a node that does not return stops the round", testFailedReboot)
 	r.Case("a repair escalates", testRepairEscalates)
@@ -52,6 +52,8 @@ func testRollingReboot(r *rig.Rig) {
 	r.Apply().Exits(rig.Done, "cpuManagerPolicy on w1 is pending")
 	kube.StartProbe(r.Host("w3"))
 	defer kube.StopProbe()
+	askers := []rig.Host{r.Host("w3")}
+	kube.StartLookups([]string{"kubernetes.default.svc.cluster.local."}, askers...)
 	command := []string{"reboot", "--selector=kubernetes.io/hostname!=w3"}
 	var order []string
 	note := func(e rig.Event) bool {
@@ -60,16 +62,17 @@ func testRollingReboot(r *rig.Rig) {
 		}
 		return e.Kind == "done" && e.Message == "reboot" && len(order) > 1
 	}
+	killAndResume := func() {
+		r.Kill(note, command...)
+		other := r.Elsewhere()
+		other.Edit(func(f *rig.File) { f.Node(r.Host("w3")).Components.Kubelet.Config.MaxPods = 50 })
+		other.Slipway("plan").Exits(rig.Refused, "is under way")
+		for _, e := range r.Slipway(append(command, "--yes", "--output=json")...).Exits(rig.Done).Events() {
+			note(e)
+		}
+	}
 	rig.Equal(r, "the hosts that rebooted", rebootedBy(r, func() {
-		kube.WithoutFailedWrite(r.Host("cp1"), func() {
-			r.Kill(note, command...)
-			other := r.Elsewhere()
-			other.Edit(func(f *rig.File) { f.Node(r.Host("w3")).Components.Kubelet.Config.MaxPods = 50 })
-			other.Slipway("plan").Exits(rig.Refused, "is under way")
-			for _, e := range r.Slipway(append(command, "--yes", "--output=json")...).Exits(rig.Done).Events() {
-				note(e)
-			}
-		})
+		kube.WithoutFailedLookup(askers, func() { kube.WithoutFailedWrite(r.Host("cp1"), killAndResume) })
 	}), []string{"cp1", "cp2", "cp3", "w1", "w2"})
 	order = slices.Compact(order)
 	rig.Equal(r, "how many times a node began, each after the last had ended", len(order), 5)

@@ -9,57 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/lib/output"
-	"github.com/slipway-k8s/slipway/internal/lib/wait"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
-
-func (t *task) checkPods(ctx context.Context, a action.CheckPods) error {
-	var why string
-	err := t.persist(ctx, func(ctx context.Context, c *kube.Client) (err error) {
-		if why, err = protectedJob(ctx, c, a.Node, a.ProtectJobs); err == nil && why == "" {
-			why, err = c.UnapprovedPod(ctx, a.Node, a.Prunes)
-		}
-		return err
-	})
-	if err == nil && why != "" {
-		return errors.New(why)
-	}
-	return err
-}
-
-func protectedJob(ctx context.Context, c *kube.Client, node string, protect bool) (string, error) {
-	if !protect {
-		return "", nil
-	}
-	job, err := c.RunningJob(ctx, node)
-	if job != "" {
-		job = "the Job " + job + " is running there"
-	}
-	return job, err
-}
-
-func (t *task) evict(ctx context.Context, a action.Evict) error {
-	if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Cordon(ctx, a.Node) }); err != nil {
-		return err
-	}
-	err := t.poll(ctx, listInterval, a.Timeout, func(ctx context.Context, c *kube.Client) (string, error) {
-		// One may have begun just before the cordon.
-		if job, err := protectedJob(ctx, c, a.Node, a.ProtectJobs); job != "" || err != nil {
-			return job, err
-		}
-		return c.Evict(ctx, a.Node, a.Prunes, false)
-	})
-	switch {
-	case !errors.Is(err, wait.ErrTimeout):
-		return err
-	case a.Last:
-		return fmt.Errorf("rollout.drainTimeout has passed, and the drain %w", err)
-	}
-	return nil
-}
 
 func runForNode(ctx context.Context, c *clusterfile.Cluster, a action.RunCommand) error {
 	if err := c.MayRunFor(a.Node, a.Command); err != nil {
