@@ -23,6 +23,8 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
 
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X github.com/slipway-k8s/slipway/internal/model/release.slipwayVersion=$(VERSION)
+# gRPC's trace pages use text/template, for which the linker keeps every exported method. Without them the agent is a fifth smaller.
+HELPER_FLAGS := -tags grpcnotrace -ldflags '$(LDFLAGS)'
 LINTER := $(SLIPWAY_CACHE)/tools/golangci-lint
 KUBECTL := $(SLIPWAY_CACHE)/binaries/v$(patsubst v%,%,$(lastword $(KUBERNETES_VERSIONS)))/kubectl
 # The linter has vetted all code, so the tests do not.
@@ -43,12 +45,12 @@ packages = $(sort $(patsubst %/,./%,$(patsubst ./%,%,$(dir $(shell $1)))))
 # The helpers run on the hosts, whatever this machine is.
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/slipway ./cmd/slipway
-	GOOS=linux go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/slipway-node ./cmd/slipway-upkeep
+	GOOS=linux go build $(HELPER_FLAGS) -o bin/ ./cmd/slipway-node ./cmd/slipway-upkeep
 
 # The helpers that slipway picks from, by each host's architecture.
 helpers:
 	for arch in amd64 arm64; do for name in slipway-node slipway-upkeep; do \
-		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o bin/$$name-linux-$$arch ./cmd/$$name || exit; \
+		GOOS=linux GOARCH=$$arch go build $(HELPER_FLAGS) -o bin/$$name-linux-$$arch ./cmd/$$name || exit; \
 	done; done
 
 dist: helpers

@@ -48,7 +48,7 @@ arm64-artifacts: root
 	@echo 'The kernel runs other architectures through QEMU, until you remove binfmt-support and qemu-user-static'
 	update-binfmts --enable qemu-aarch64
 	go run ./hack/artifacts arm64
-	GOARCH=arm64 go build -ldflags '$(LDFLAGS)' -o bin/arm64/ ./cmd/...
+	GOARCH=arm64 go build $(HELPER_FLAGS) -o bin/arm64/ ./cmd/...
 
 $(addprefix suite-,$(NAMED_SUITES)): suite-%: root build
 	$(GO_TEST) -tags e2e,long -count=1 -p 1 -timeout 1h -v -run "^TestLong($$(echo $(suite.$*) | tr ' ' '|'))$$" $(LONG_PACKAGES)

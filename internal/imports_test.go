@@ -177,7 +177,8 @@ func TestDirectionOfImports(t *testing.T) {
 }
 
 func TestTheAgentStaysSmall(t *testing.T) {
-	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"cmd/slipway-node")
+	const format = `{{.ImportPath}} {{join .Imports " "}}`
+	list := exec.CommandContext(t.Context(), "go", "list", "-tags", "grpcnotrace", "-deps", "-f", format, module+"cmd/slipway-node")
 	list.Env, list.Stderr = append(os.Environ(), "GOOS=linux"), t.Output()
 	out, err := list.Output()
 	if err != nil {
@@ -187,6 +188,9 @@ func TestTheAgentStaysSmall(t *testing.T) {
 	for line := range strings.Lines(string(out)) {
 		packages := strings.Fields(line)
 		for _, to := range packages[1:] {
+			if to == "text/template" {
+				t.Errorf("slipway-node links %s through %s: the linker then keeps every exported method", to, packages[0])
+			}
 			if within(to, heavy...) && !within(packages[0], heavy...) {
 				t.Errorf("slipway-node links %s through %s: the agent is uploaded to every host and stays in its memory, so it holds neither policy nor Kubernetes' types", to, packages[0])
 			}

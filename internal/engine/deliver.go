@@ -1,11 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net/netip"
 	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/event"
@@ -19,6 +22,14 @@ type parcel struct {
 	agentapi.BinaryRequest
 	// open returns the bytes that travel.
 	open func() (io.ReadCloser, release.Blob, error)
+}
+
+func isUpload(act action.Action) bool {
+	switch act.(type) {
+	case action.PutBinary, action.PutImage, action.PutUpkeep:
+		return true
+	}
+	return false
 }
 
 // deliver gets an image to the host, or a binary to its path there.
@@ -61,15 +72,15 @@ func (t *task) putUpkeep(ctx context.Context, a action.PutUpkeep) error {
 	})
 }
 
-// send has the hosts pass a parcel on. Where that fails, the workstation uploads it.
+// send has the hosts pass a parcel on, and leaves it in t.packed. Where that fails, the workstation uploads it.
 func (t *task) send(ctx context.Context, p parcel) error {
 	if len(t.session.hosts) > 1 && t.world.spread.Includes(t.step.Host) {
-		switch kept, err := t.keep(ctx, p); {
-		case err != nil:
+		if err := t.fetchAhead(ctx, p); err != nil || t.packed != nil {
 			return err
-		case kept != nil:
-			return tell(ctx, t, agentapi.PutKept, *kept)
 		}
+	}
+	if err := t.unpack(ctx); err != nil {
+		return err
 	}
 	body, blob, err := p.open()
 	if err != nil {
@@ -84,13 +95,35 @@ func (t *task) send(ctx context.Context, p parcel) error {
 	return err
 }
 
-// keep has the host keep a parcel's blob for itself and for others. It returns nil if the host cannot.
-func (t *task) keep(ctx context.Context, p parcel) (*agentapi.KeptRequest, error) {
+// fetchAhead has the host get a parcel while it unpacks the one before, so that neither the link nor the host waits.
+func (t *task) fetchAhead(ctx context.Context, p parcel) error {
+	// An image's blob depends on the layers that the host has. Asking before the unpacking begins gives like hosts the same blob.
 	body, blob, err := p.open()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer body.Close()
+	p.Artifact.Blob = blob
+	var unpacking errgroup.Group
+	unpacking.Go(func() error { return t.unpack(ctx) })
+	kept, err := t.keep(ctx, p.BinaryRequest, body)
+	err = cmp.Or(unpacking.Wait(), err)
+	t.packed = kept
+	return err
+}
+
+// unpack has the host install the parcel that it has got last, unless it has done so.
+func (t *task) unpack(ctx context.Context) error {
+	kept := t.packed
+	if t.packed = nil; kept == nil {
+		return nil
+	}
+	return tell(ctx, t, agentapi.PutKept, *kept)
+}
+
+// keep has the host keep a blob for itself and for others. It returns nil if the host cannot.
+func (t *task) keep(ctx context.Context, put agentapi.BinaryRequest, body io.Reader) (*agentapi.KeptRequest, error) {
+	blob := put.Artifact.Blob
 	turn := t.world.spread.Await(ctx, t.step.Host, blob.Digest)
 	if turn == nil {
 		return nil, context.Cause(ctx)
@@ -108,8 +141,7 @@ func (t *task) keep(ctx context.Context, p parcel) (*agentapi.KeptRequest, error
 		return nil, context.Cause(ctx)
 	}
 	t.world.spread.End(turn, &offer)
-	p.Artifact.Blob = blob
-	return &agentapi.KeptRequest{BinaryRequest: p.BinaryRequest, Ticket: offer.Ticket}, nil
+	return &agentapi.KeptRequest{BinaryRequest: put, Ticket: offer.Ticket}, nil
 }
 
 // upload makes a blob a call's body, and adds it to the step's progress.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/lib/wait"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/event"
@@ -155,6 +156,21 @@ func TestUploadsAreBoundedAndParallel(t *testing.T) {
 	})
 	if held != engine.MaxUploads {
 		t.Errorf("%d uploads were under way, want %d", held, engine.MaxUploads)
+	}
+}
+
+func TestAHostGetsTheNextArtifactWhileItUnpacksOne(t *testing.T) {
+	w := watch(t)
+	unpacks := func(c call) bool { return c == call{"w1", agentapi.PutKept.Name} }
+	held := w.applyHolding(4, "", unpacks, func() string {
+		fetched := lists.Filter(w.calls, func(c call) bool { return c == call{"w1", agentapi.KeepBlob.Name} })
+		if w.held == 0 || len(fetched) < 2 {
+			return "the second artifact"
+		}
+		return ""
+	})
+	if held != 1 {
+		t.Errorf("it unpacked %d artifacts at once", held)
 	}
 }
 

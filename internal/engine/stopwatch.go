@@ -35,9 +35,10 @@ func (s *stopwatch) stop() map[event.Part]float64 {
 }
 
 func partOf(act action.Action) event.Part {
-	switch act.(type) {
-	case action.PutBinary, action.PutImage:
+	if isUpload(act) {
 		return event.PartUpload
+	}
+	switch act.(type) {
 	case action.DrainNode, action.Evict:
 		return event.PartDrain
 	case action.Restart, action.RemovePods, action.Quiesce:

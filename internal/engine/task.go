@@ -33,6 +33,8 @@ type task struct {
 	failedIn action.Action
 	// issued are the certificates that the step has stored outside a restart.
 	issued []agentapi.Issued
+	// packed is a parcel that the host has got, and has yet to unpack.
+	packed *agentapi.KeptRequest
 	// sent of total bytes have been uploaded.
 	sent, total int64
 	watch       stopwatch
@@ -102,10 +104,14 @@ func (t *task) run(ctx context.Context) error {
 }
 
 func (t *task) actAll(ctx context.Context, actions []action.Action) error {
-	for _, action := range actions {
+	for i, action := range actions {
 		t.watch.switchTo(partOf(action))
-		if err := t.act(ctx, action); err != nil {
-			if t.failedIn == nil {
+		err := t.act(ctx, action)
+		if uploadFollows := i+1 < len(actions) && isUpload(actions[i+1]); err == nil && !uploadFollows {
+			err = t.unpack(ctx)
+		}
+		if err != nil {
+			if t.packed = nil; t.failedIn == nil {
 				t.failedIn = action
 			}
 			return err

@@ -35,11 +35,11 @@ type Store struct {
 	files  []*os.File
 }
 
-// HasRoom says that a disk stays well clear of the kubelet's eviction, at 15% free, even once all is unpacked.
+// HasRoom says that a disk stays clear of the kubelet's eviction, even once all is unpacked.
 func HasRoom(dir string, size int64) bool {
-	const unpacked = 2 << 30
+	const evictsAtPercent, unpacked = 15, 2 << 30
 	disk, known := survey.DiskOf(dir)
-	return known && disk.Free-size-unpacked > disk.Size/5
+	return known && disk.Free-size-unpacked > disk.Size/100*evictsAtPercent
 }
 
 // Keep stores a blob, from the request's host or else from body, and offers it.
