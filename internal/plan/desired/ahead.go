@@ -35,13 +35,14 @@ func (v *View) isAhead(h *snapshot.Host) bool { return h.IsControlPlane() && v.h
 
 // serversFor returns those of the API servers that a host's balancer may lead to, unless it is kept to its own. They
 // differ only for a host that has left the control plane while it was ahead, and only while an upgraded server is left.
+// A server counts as upgraded even if its host did not go ahead, and so still has the old kubelet.
 func (v *View) serversFor(h *snapshot.Host, all []netip.Addr) []netip.Addr {
 	if !v.hasEarlyKubelet(h) {
 		return all
 	}
 	upgraded := lists.Without(all, func(addr netip.Addr) bool {
 		return slices.ContainsFunc(v.ControlPlane, func(server *snapshot.Host) bool {
-			return server.IP() == addr && server.Facts != nil && server.KubeletMinor() < h.KubeletMinor()
+			return server.IP() == addr && server.Facts != nil && server.APIServerMinor() < h.KubeletMinor()
 		})
 	})
 	if len(upgraded) == 0 {

@@ -74,6 +74,11 @@ func (h *Host) KubeletMinor() int {
 	return release.MinorOf(h.Facts.Processes[component.Kubelet].Artifact.Version)
 }
 
+// APIServerMinor is that of a reachable host's API server, or zero if it has none.
+func (h *Host) APIServerMinor() int {
+	return release.MinorOf(h.Facts.Processes[component.APIServer].Artifact.Version)
+}
+
 // Installed says that a reachable host has a process, whether or not that runs.
 func (h *Host) Installed(process string) bool {
 	_, has := h.Facts.Processes[process]
