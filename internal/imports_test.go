@@ -48,6 +48,8 @@ var layers = []layer{
 	{"migrate/kubeadm", nil, true},
 	{"component", with(pureBase, "component/apiobject", "component/encode", "component/kubeletconf", "migrate/kubeadm"), true},
 	{"migrate", with(pureBase, "component", "migrate/ansible", "migrate/kubeadm"), true},
+	{"migrate/convert", with(pureBase, "migrate/ansible", "migrate/convert/input"), true},
+	{"migrate/convert/input", with(pureBase, "migrate/ansible"), true},
 
 	{"plan/action", with(pureBase, "component", "component/apiobject"), true},
 	{"plan", planBase, true},
@@ -82,7 +84,7 @@ var layers = []layer{
 	{"cli/support", with(base, "component", "component/mask", "migrate/kubeadm", "plan/"), false},
 	{"cli/command", with(base, "artifact/", "cli/ui", "client/addon", "client/backup", "client/nodesource", "client/remote", "engine", "plan", "plan/locate", "plan/op/pool"), false},
 	// These commands never contact a cluster, so they have neither the engine nor SSH.
-	{"cli/local", with(base, "artifact/", "cli/command", "cli/ui", "client/addon", "lab", "migrate/convert"), false},
+	{"cli/local", with(base, "artifact/", "cli/command", "cli/ui", "client/addon", "lab", "migrate/convert/"), false},
 	{"cli", with(base, "artifact/", "cli/command", "cli/local", "cli/support", "cli/ui", "client/", "component", "engine/", "migrate/", "plan/"), false},
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 	"github.com/slipway-k8s/slipway/internal/migrate/convert"
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
@@ -87,16 +88,16 @@ func (c importChoices) input() (in convert.Input, err error) {
 
 // convertFile converts the input for a cluster file that is to be saved as output.
 // Files are named as seen from the working folder.
-func convertFile(input, output string, choices importChoices) (*convert.Result, error) {
+func convertFile(path, output string, choices importChoices) (*convert.Result, error) {
 	in, err := choices.input()
 	if err != nil {
 		return nil, err
 	}
-	folder := input
-	in.File = convert.WholeFolder
-	if info, err := os.Stat(input); err != nil || !info.IsDir() {
-		folder, in.File = filepath.Dir(input), filepath.Base(input)
-		if in.Data, err = userfile.Read(input, userfile.Config); err != nil {
+	folder := path
+	in.File = input.WholeFolder
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		folder, in.File = filepath.Dir(path), filepath.Base(path)
+		if in.Data, err = userfile.Read(path, userfile.Config); err != nil {
 			return nil, err
 		}
 	}
@@ -111,7 +112,7 @@ func convertFile(input, output string, choices importChoices) (*convert.Result, 
 	if in.Terraform, err = readTerraform(choices.terraform, folder, output); err != nil {
 		return nil, fmt.Errorf("--tfjson: %w", err)
 	}
-	locate := func(fields []convert.Field) {
+	locate := func(fields []input.Field) {
 		for i := range fields {
 			if !filepath.IsAbs(fields[i].File) {
 				fields[i].File = filepath.Join(folder, fields[i].File)
@@ -120,9 +121,9 @@ func convertFile(input, output string, choices importChoices) (*convert.Result, 
 	}
 	result, err := convert.Convert(in)
 	if err != nil {
-		failures, _ := errors.AsType[convert.Errors](err)
+		failures, _ := errors.AsType[input.Errors](err)
 		locate(failures)
-		return nil, fmt.Errorf("cannot import %s, so nothing was written\n  %s", input, strings.ReplaceAll(err.Error(), "\n", "\n  "))
+		return nil, fmt.Errorf("cannot import %s, so nothing was written\n  %s", path, strings.ReplaceAll(err.Error(), "\n", "\n  "))
 	}
 	locate(result.NotCarried)
 	return result, nil

@@ -54,3 +54,11 @@ func Distinct[T comparable](items []T) []T {
 		return repeats
 	})
 }
+
+// AppendNew appends an item, unless the list has it.
+func AppendNew[T comparable](list []T, item T) []T {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}

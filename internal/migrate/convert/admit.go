@@ -4,47 +4,12 @@ import (
 	"encoding/json"
 	"net/netip"
 	"reflect"
-	"regexp"
-	"strconv"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/migrate/ansible"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
-
-// admit reports whether an edit may be made, given the parser's objection to it, which may be empty. It
-// marks the values that the edit comes from as carried over or as refused.
-func admit(objection string, from ...*value) bool {
-	reason := whyUnusable(from...)
-	if reason == "" {
-		reason = withoutValues(objection, from)
-	}
-	if reason == "" {
-		consume(from...)
-		return true
-	}
-	refuseAll(from, reason)
-	return false
-}
-
-// whyUnusable says why the text of some values must not be used at all, or "".
-func whyUnusable(values ...*value) (reason string) {
-	for _, v := range values {
-		v.walk(func(v *value) {
-			switch {
-			case v.isSecret():
-				reason = reasonSecret
-			case reason == "" && v.ansible && ansible.IsTemplate(v.key+v.text()):
-				reason = "it is a template, which only Ansible can fill in"
-			case reason == "" && v.expands != "" && strings.Contains(v.text(), v.expands):
-				reason = "it has a placeholder; fill that in first"
-			}
-		})
-	}
-	return reason
-}
 
 // settingsObjection returns the parser's problem with an edit of Settings, or "". It remembers its
 // answers, since most nodes ask the same.
@@ -77,29 +42,4 @@ func (c *conversion) objection(edit func(*clusterfile.Cluster)) string {
 		isRange := strings.HasPrefix(path, "network.podCIDRs") || strings.HasPrefix(path, "network.serviceCIDRs")
 		return path != "nodes[0].address" && !isRange
 	}).Message
-}
-
-var (
-	quotation  = regexp.MustCompile(`"(\\.|[^"\\])+"(\.\.\.)?`)
-	suggestion = regexp.MustCompile(`; did you mean "the value"\?`)
-)
-
-// withoutValues takes the input's text out of a message.
-func withoutValues(message string, from []*value) string {
-	if message == "" {
-		return ""
-	}
-	simple := strings.NewReplacer("_", "-", " ", "-")
-	message = quotation.ReplaceAllStringFunc(message, func(quoted string) string {
-		text, _ := strconv.Unquote(strings.TrimSuffix(quoted, "..."))
-		for _, v := range from {
-			v.walk(func(v *value) {
-				if strings.Contains(simple.Replace(strings.ToLower(v.text())), simple.Replace(strings.ToLower(text))) {
-					quoted = `"the value"`
-				}
-			})
-		}
-		return quoted
-	})
-	return strings.ReplaceAll(suggestion.ReplaceAllString(message, ""), `"the value"`, "the value")
 }

@@ -6,15 +6,16 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 )
 
 // isCKE recognises CKE's file by its keys, since it has no kind.
-func isCKE(documents []*value) bool {
+func isCKE(documents []*input.Value) bool {
 	file := documents[0]
-	return file.get("nodes") != nil && (file.get("service_subnet") != nil ||
-		slices.ContainsFunc(file.get("nodes").items(), func(node *value) bool { return node.get("control_plane") != nil }))
+	return file.Get("nodes") != nil && (file.Get("service_subnet") != nil ||
+		slices.ContainsFunc(file.Get("nodes").Items(), func(node *input.Value) bool { return node.Get("control_plane") != nil }))
 }
 
 var ckeReasons = map[string]string{
@@ -46,89 +47,89 @@ var ckeComponents = []struct {
 	{"kube-proxy", kubeProxy, true},
 }
 
-func readCKE(c *conversion, documents []*value) error {
+func readCKE(c *conversion, documents []*input.Value) error {
 	file := documents[0]
-	file.explainKeys(ckeReasons)
-	file.dismissKeys(reasonBalancer, "options.rivers", "options.etcd-rivers")
-	c.name(file.get("name"), "")
+	file.ExplainKeys(ckeReasons)
+	file.DismissKeys(reasonBalancer, "options.rivers", "options.etcd-rivers")
+	c.name(file.Get("name"), "")
 	c.version(nil, "")
 	c.ckeNetwork(file)
 
-	c.addNodes(file.get("nodes"), c.ckeNode)
+	c.addNodes(file.Get("nodes"), c.ckeNode)
 	if err := c.checkNodes("mark one with control_plane: true"); err != nil {
 		return err
 	}
-	if api := file.get("options", "kube-api"); api.get("audit_log_enabled").says(true) {
-		consume(api.get("audit_log_enabled"))
-		c.auditPolicy(api.get("audit_log_policy"))
+	if api := file.Get("options", "kube-api"); api.Get("audit_log_enabled").Says(true) {
+		input.Consume(api.Get("audit_log_enabled"))
+		c.auditPolicy(api.Get("audit_log_policy"))
 	}
-	tainted := file.get("taint_control_plane").readSwitch()
+	tainted := file.Get("taint_control_plane").ReadSwitch()
 	for _, n := range c.nodes {
 		c.setSchedulable(n, !tainted)
 	}
 
 	for _, k := range ckeComponents {
-		p, options := c.part(k.component, c.everywhere()), file.get("options", k.key)
-		p.flagUses(slices.DeleteFunc(ckeArguments(options), func(use flagUse) bool { return use.from[0].carried }))
-		p.env(options.get("extra_env"))
+		p, options := c.part(k.component, c.everywhere()), file.Get("options", k.key)
+		p.flagUses(slices.DeleteFunc(ckeArguments(options), func(use flagUse) bool { return use.from[0].Carried }))
+		p.env(options.Get("extra_env"))
 		if k.hasConfig {
-			p.configFrom(options.get("config"))
+			p.configFrom(options.Get("config"))
 		}
 		if k.isPod() {
-			p.ckeBinds(options.get("extra_binds"))
+			p.ckeBinds(options.Get("extra_binds"))
 		}
 	}
 	return nil
 }
 
-func ckeArguments(options *value) []flagUse {
-	return commandLine(options.get("extra_args"), func(word string) []string { return []string{word} })
+func ckeArguments(options *input.Value) []flagUse {
+	return commandLine(options.Get("extra_args"), func(word string) []string { return []string{word} })
 }
 
 // ckeNetwork looks for the pod range wherever a file may happen to have it: CKE
 // leaves it to the CNI plugin.
-func (c *conversion) ckeNetwork(file *value) {
-	pods, fallback := first(file.get("pod_subnet"), file.get("options", "kube-proxy", "config", "clusterCIDR")), ""
+func (c *conversion) ckeNetwork(file *input.Value) {
+	pods, fallback := input.First(file.Get("pod_subnet"), file.Get("options", "kube-proxy", "config", "clusterCIDR")), ""
 	open := pods == nil && !c.in.PodRange.IsValid()
-	for _, use := range ckeArguments(file.get("options", "kube-controller-manager")) {
+	for _, use := range ckeArguments(file.Get("options", "kube-controller-manager")) {
 		prefix, err := netip.ParsePrefix(use.text)
 		if use.name == "cluster-cidr" && open && err == nil && prefix.Addr().Is4() {
 			fallback = use.text
-			consume(use.from...)
+			input.Consume(use.from...)
 		}
 	}
 	if open && fallback == "" {
 		c.notef("A CKE file has no pod range, so it is Slipway's default, %s. --pod-cidr gives another.", networking.DefaultPodRange)
 	}
-	c.ranges(rangeFields{{pods, cmp.Or(fallback, networking.DefaultPodRange)}}, rangeFields{{value: file.get("service_subnet")}})
-	c.dnsDomain(file.get("options", "kubelet", "config", "clusterDomain"))
-	c.dnsUpstreams(file.get("dns_servers"))
+	c.ranges(rangeFields{{pods, cmp.Or(fallback, networking.DefaultPodRange)}}, rangeFields{{Value: file.Get("service_subnet")}})
+	c.dnsDomain(file.Get("options", "kubelet", "config", "clusterDomain"))
+	c.dnsUpstreams(file.Get("dns_servers"))
 	c.nodeCache(nil)
-	proxy := file.get("options", "kube-proxy")
-	if proxy.get("disable").readSwitch() {
-		c.proxyMode(networking.None, proxy.get("disable"))
+	proxy := file.Get("options", "kube-proxy")
+	if proxy.Get("disable").ReadSwitch() {
+		c.proxyMode(networking.None, proxy.Get("disable"))
 	}
-	c.proxyMode(proxy.get("config", "mode").text(), proxy.get("config", "mode"))
+	c.proxyMode(proxy.Get("config", "mode").Text(), proxy.Get("config", "mode"))
 	c.noteNetwork("the CNI plugin that you gave CKE", "the mode that CKE chose")
 }
 
-func (c *conversion) ckeNode(node *value) {
+func (c *conversion) ckeNode(node *input.Value) {
 	role := clusterfile.Worker
-	controlPlane := node.get("control_plane")
-	if controlPlane.readSwitch() {
+	controlPlane := node.Get("control_plane")
+	if controlPlane.ReadSwitch() {
 		role = clusterfile.ControlPlane
-	} else if _, ok := controlPlane.boolean(); !ok && controlPlane.given() {
+	} else if _, ok := controlPlane.Boolean(); !ok && controlPlane.Given() {
 		c.fail(controlPlane, "must be true or false")
 	}
-	address := node.get("address")
-	n := c.addNode(role, node, address, address.text(), "address")
+	address := node.Get("address")
+	n := c.addNode(role, node, address, address.Text(), "address")
 	// CKE names a Node after its address, where Slipway would take the host's name.
-	node.get("hostname").consumeEmpty()
-	name := first(node.get("hostname"), address)
-	c.nodeName(n, name, name.text())
-	c.login(n, login{user: node.get("user")})
-	c.nodeMetadata(n, node.get("labels"), node.get("annotations"))
-	c.taints(n, node.get("taints"))
+	node.Get("hostname").ConsumeEmpty()
+	name := input.First(node.Get("hostname"), address)
+	c.nodeName(n, name, name.Text())
+	c.login(n, login{user: node.Get("user")})
+	c.nodeMetadata(n, node.Get("labels"), node.Get("annotations"))
+	c.taints(n, node.Get("taints"))
 }
 
 // bindMount returns the mount for an item of a list of Docker's binds, which have no names.
@@ -143,21 +144,21 @@ var dockerPropagation = map[string]string{
 	"private": "", "rprivate": "", "": "",
 }
 
-func (p part) ckeBinds(binds *value) {
-	for i, bind := range binds.list() {
-		from := []*value{bind.get("source"), bind.get("destination")}
-		m := bindMount(i, from[0].text(), from[1].text())
+func (p part) ckeBinds(binds *input.Value) {
+	for i, bind := range binds.List() {
+		from := []*input.Value{bind.Get("source"), bind.Get("destination")}
+		m := bindMount(i, from[0].Text(), from[1].Text())
 		var ok bool
-		if m.ReadOnly, ok = bind.get("read_only").boolean(); ok {
-			from = append(from, bind.get("read_only"))
+		if m.ReadOnly, ok = bind.Get("read_only").Boolean(); ok {
+			from = append(from, bind.Get("read_only"))
 		}
-		if m.Propagation, ok = dockerPropagation[bind.get("propagation").text()]; ok {
-			from = append(from, bind.get("propagation"))
+		if m.Propagation, ok = dockerPropagation[bind.Get("propagation").Text()]; ok {
+			from = append(from, bind.Get("propagation"))
 		}
-		if label := bind.get("selinux_label"); label.text() == "z" {
+		if label := bind.Get("selinux_label"); label.Text() == "z" {
 			m.SELinuxLabel, from = "shared", append(from, label)
 		} else {
-			label.explain("only z has a counterpart; give selinuxLabel a full context")
+			label.Explain("only z has a counterpart; give selinuxLabel a full context")
 		}
 		p.mount(m, from...)
 	}

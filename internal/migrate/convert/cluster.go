@@ -3,21 +3,23 @@ package convert
 import (
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 // name gives the cluster the user's name, or else the input's, or else the tool's default.
-func (c *conversion) name(v *value, fallback string) {
+func (c *conversion) name(v *input.Value, fallback string) {
 	switch {
 	case c.in.Name != "":
-		v.dismiss("--name replaces it")
+		v.Dismiss("--name replaces it")
 		c.cluster.Name = c.in.Name
 		if reason := c.objection(func(trial *clusterfile.Cluster) { trial.Name = c.in.Name }); reason != "" {
 			c.fail(nil, "--name: "+reason)
 		}
-	case v.wantText():
-		if !c.setCluster(func(cluster *clusterfile.Cluster) { cluster.Name = strings.ToLower(v.text()) }, v) {
+	case v.WantText():
+		if !c.setCluster(func(cluster *clusterfile.Cluster) { cluster.Name = strings.ToLower(v.Text()) }, v) {
 			c.fail(v, "Slipway cannot use this name; give one with --name")
 		}
 	case fallback == "":
@@ -28,18 +30,18 @@ func (c *conversion) name(v *value, fallback string) {
 }
 
 // version gives the cluster the user's version, or else text, which v stands for.
-func (c *conversion) version(v *value, text string) {
+func (c *conversion) version(v *input.Value, text string) {
 	version, err := release.ParseVersion(text)
 	c.inputMinor = version.Minor
 	switch {
 	case c.in.Kubernetes != release.Version{} && c.in.Kubernetes != version:
-		v.explain("--kubernetes replaces it")
+		v.Explain("--kubernetes replaces it")
 		version, v = c.in.Kubernetes, nil
 	case err != nil:
 		c.fail(v, "there is no full Kubernetes version such as v1.34.3; give one with --kubernetes")
 		return
 	}
-	consume(v)
+	input.Consume(v)
 	c.cluster.Kubernetes = version
 	if reason := c.objection(func(trial *clusterfile.Cluster) { trial.Kubernetes = version }); reason != "" {
 		c.fail(v, reason+"; give another with --kubernetes")
@@ -58,21 +60,21 @@ var (
 	containerdFolder = folder{"/var/lib/containerd", func(p *clusterfile.Paths) *string { return &p.Containerd }}
 )
 
-func (c *conversion) dataFolder(to scope, f folder, name string, from ...*value) {
+func (c *conversion) dataFolder(to scope, f folder, name string, from ...*input.Value) {
 	switch name = strings.TrimSuffix(name, "/"); name {
 	case "":
 	case f.usual:
-		consume(from...)
+		input.Consume(from...)
 	default:
 		c.setSlot(to, f.usual, name, func(s *clusterfile.Settings) { *f.in(&s.Paths) = name }, from...)
 	}
 }
 
-func (c *conversion) extraNames(names ...*value) {
+func (c *conversion) extraNames(names ...*input.Value) {
 	for _, name := range names {
-		if name.wantText() {
+		if name.WantText() {
 			c.setCluster(func(cluster *clusterfile.Cluster) {
-				cluster.API.ExtraNames = appendNew(cluster.API.ExtraNames, name.text())
+				cluster.API.ExtraNames = lists.AppendNew(cluster.API.ExtraNames, name.Text())
 			}, name)
 		}
 	}

@@ -3,7 +3,10 @@ package convert
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
@@ -70,13 +73,13 @@ type part struct {
 
 func (c *conversion) part(k component, to scope) part { return part{c, k, to} }
 
-func (p part) env(variables *value) {
-	variables.eachText(func(v *value) { p.variable(v.key, v.text(), v) })
+func (p part) env(variables *input.Value) {
+	variables.EachText(func(v *input.Value) { p.variable(v.Key, v.Text(), v) })
 }
 
-func (p part) variable(name, text string, from ...*value) {
-	if !harmlessVariable.MatchString(name) || looksSecret(name, text) {
-		refuseAll(from, "it may be a secret; add it to the component's env yourself")
+func (p part) variable(name, text string, from ...*input.Value) {
+	if !harmlessVariable.MatchString(name) || input.LooksSecret(name, text) {
+		input.RefuseAll(from, "it may be a secret; add it to the component's env yourself")
 		return
 	}
 	p.setSlot(p.to, p.slot("variable", name), text, func(s *clusterfile.Settings) {
@@ -92,8 +95,13 @@ func (p part) variable(name, text string, from ...*value) {
 }
 
 // mount adds a mount to a static pod. sealos writes each of its own twice.
-func (p part) mount(m clusterfile.Mount, from ...*value) {
+func (p part) mount(m clusterfile.Mount, from ...*input.Value) {
 	if allText(from...) {
-		p.set(p.to, func(s *clusterfile.Settings) { p.pod(s).Mounts = appendNew(p.pod(s).Mounts, m) }, from...)
+		p.set(p.to, func(s *clusterfile.Settings) { p.pod(s).Mounts = lists.AppendNew(p.pod(s).Mounts, m) }, from...)
 	}
 }
+
+// harmlessVariable matches the environment variables that are known to hold no
+// secret. Any other could, whatever its name.
+var harmlessVariable = regexp.MustCompile(`^(GO(GC|MAXPROCS|MEMLIMIT|DEBUG|TRACEBACK)|TZ|SSL_CERT_(FILE|DIR)|` +
+	`(ETCD|KUBE)_\w+|(?i:(https?|no)_proxy))$`)

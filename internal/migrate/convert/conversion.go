@@ -2,9 +2,10 @@ package convert
 
 import (
 	"fmt"
-	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/lib/memo"
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
@@ -13,23 +14,25 @@ import (
 type conversion struct {
 	in Input
 	// roots is all of the input.
-	roots []*value
+	roots []*input.Value
 	// cluster lacks the nodes, which are kept apart. Of its own Settings, only kube-proxy's count.
 	cluster clusterfile.Cluster
 	nodes   []*clusterfile.Node
 	// hosts has the input's entry for each of nodes.
-	hosts []*value
+	hosts []*input.Value
 	// warnings are the notes about something that the new cluster lacks, which come first.
 	warnings, notes []string
-	failures        Errors
+	failures        input.Errors
 	// tooLarge is set once the input has more hosts than a cluster may.
 	tooLarge bool
 	claims   map[slot]claim
 	// overriders has the winner for each value that has lost a slot.
-	overriders map[*value]*value
+	overriders map[*input.Value]*input.Value
 	objections memo.Table[string]
+	// ruled has the variables of kubespray's that have been looked up for their reason.
+	ruled map[*input.Value]bool
 	// ipv6Fields are the values that give IPv6 ranges and addresses.
-	ipv6Fields []*value
+	ipv6Fields []*input.Value
 	// inputMinor is the minor version of Kubernetes that the input names, or 0.
 	inputMinor int
 	// versioned has the flags and gates that are carried over as they were typed, and removed those that Kubernetes has lost.
@@ -48,11 +51,11 @@ func (c *conversion) assemble() *clusterfile.Cluster {
 }
 
 func (c *conversion) notef(format string, args ...any) {
-	c.notes = appendNew(c.notes, fmt.Sprintf(format, args...))
+	c.notes = lists.AppendNew(c.notes, fmt.Sprintf(format, args...))
 }
 
 func (c *conversion) warnf(format string, args ...any) {
-	c.warnings = appendNew(c.warnings, fmt.Sprintf(format, args...))
+	c.warnings = lists.AppendNew(c.warnings, fmt.Sprintf(format, args...))
 }
 
 // scope is the Settings that a field goes to.
@@ -71,8 +74,8 @@ func (c *conversion) everywhere() scope {
 
 // set applies an edit to each Settings of the scope, and reports whether it did. If the edit is
 // refused, the values that it comes from are listed with the reason.
-func (c *conversion) set(to scope, edit func(*clusterfile.Settings), from ...*value) bool {
-	ok := admit(c.settingsObjection(edit), from...)
+func (c *conversion) set(to scope, edit func(*clusterfile.Settings), from ...*input.Value) bool {
+	ok := input.Admit(c.settingsObjection(edit), from...)
 	if ok {
 		for _, s := range to {
 			edit(s)
@@ -82,8 +85,8 @@ func (c *conversion) set(to scope, edit func(*clusterfile.Settings), from ...*va
 }
 
 // setCluster is like set, for a field of the cluster as a whole.
-func (c *conversion) setCluster(edit func(*clusterfile.Cluster), from ...*value) bool {
-	ok := admit(c.objection(edit), from...)
+func (c *conversion) setCluster(edit func(*clusterfile.Cluster), from ...*input.Value) bool {
+	ok := input.Admit(c.objection(edit), from...)
 	if ok {
 		edit(&c.cluster)
 	}
@@ -91,17 +94,10 @@ func (c *conversion) setCluster(edit func(*clusterfile.Cluster), from ...*value)
 }
 
 // setText is like setSlot, for one scalar. It does nothing if the scalar is not given.
-func (c *conversion) setText(to scope, name string, v *value, edit func(s *clusterfile.Settings, text string)) {
-	if v.wantText() {
-		c.setSlot(to, name, v.text(), func(s *clusterfile.Settings) { edit(s, v.text()) }, v)
+func (c *conversion) setText(to scope, name string, v *input.Value, edit func(s *clusterfile.Settings, text string)) {
+	if v.WantText() {
+		c.setSlot(to, name, v.Text(), func(s *clusterfile.Settings) { edit(s, v.Text()) }, v)
 	}
-}
-
-func appendNew[T comparable](list []T, item T) []T {
-	if slices.Contains(list, item) {
-		return list
-	}
-	return append(list, item)
 }
 
 func put[M ~map[string]V, V any](m *M, key string, value V) {
@@ -123,12 +119,12 @@ type slot struct {
 // claim is the text in a slot, and the values that give it.
 type claim struct {
 	text string
-	from []*value
+	from []*input.Value
 }
 
 // setSlot is like set, for an edit that replaces the named setting with text. It records which values
 // are overridden by that.
-func (c *conversion) setSlot(to scope, name, text string, edit func(*clusterfile.Settings), from ...*value) bool {
+func (c *conversion) setSlot(to scope, name, text string, edit func(*clusterfile.Settings), from ...*input.Value) bool {
 	if !c.set(to, edit, from...) {
 		return false
 	}
@@ -158,8 +154,6 @@ func (c *conversion) refuseOverridden() {
 		}
 	}
 	for loser, winner := range c.overriders {
-		loser.refuse(overriddenBy(winner))
+		loser.Refuse(input.OverriddenBy(winner))
 	}
 }
-
-func overriddenBy(v *value) string { return fmt.Sprintf("%s:%d overrides it", v.file, v.line) }

@@ -1,18 +1,15 @@
 package convert
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/slipway-k8s/slipway/internal/migrate/ansible"
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/release"
-	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 // Input is a file to convert, and what the user adds to it.
@@ -40,52 +37,16 @@ type Result struct {
 	Format string `json:"format"`
 	Text   []byte `json:"-"`
 	// NotCarried has every field of the input that is not in Text, in whole or in part.
-	NotCarried []Field `json:"notCarried"`
+	NotCarried []input.Field `json:"notCarried"`
 	// Notes are differences that no single field stands for, the gravest first.
 	Notes []string `json:"notes"`
-}
-
-// Field is a place in the input. It never has the value, which could be a secret.
-type Field struct {
-	// File is relative to Input.Folder.
-	File string `json:"file"`
-	// Line is 0, and Path empty, for a file as a whole.
-	Line   int    `json:"line"`
-	Path   string `json:"path"`
-	Reason string `json:"reason,omitempty"`
-	// Idle says that leaving it makes no difference: it is empty, switched off, or only about the other tool.
-	Idle bool `json:"idle,omitempty"`
-}
-
-// String returns "FILE:LINE: path: reason", without the parts that are empty.
-func (f Field) String() string {
-	parts := []string{f.File, f.Path, f.Reason}
-	if f.Line > 0 {
-		parts[0] += fmt.Sprint(":", f.Line)
-	}
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
-}
-
-// Errors are the places that keep the input from making a valid cluster file.
-type Errors []Field
-
-func (e Errors) Error() string {
-	const most = 20
-	var lines []string
-	for _, f := range e[:min(len(e), most)] {
-		lines = append(lines, f.String())
-	}
-	if len(e) > most {
-		lines = append(lines, fmt.Sprintf("and %d more", len(e)-most))
-	}
-	return strings.Join(lines, "\n")
 }
 
 // format is one installer's file.
 type format struct {
 	name    string
-	matches func(documents []*value) bool
-	read    func(c *conversion, documents []*value) error
+	matches func(documents []*input.Value) bool
+	read    func(c *conversion, documents []*input.Value) error
 }
 
 var formats = []format{
@@ -106,12 +67,15 @@ func Convert(in Input) (*Result, error) {
 	}
 	i := slices.IndexFunc(formats, func(f format) bool { return f.matches(documents) })
 	if i < 0 {
-		return nil, Errors{{File: in.File, Reason: whyUnknown(documents[0])}}
+		return nil, input.Errors{{File: in.File, Reason: whyUnknown(documents[0])}}
 	}
 	if in.Terraform != nil && !isKubeOne(documents) {
-		return nil, Errors{{File: in.File, Reason: "--tfjson is only for KubeOne's manifest"}}
+		return nil, input.Errors{{File: in.File, Reason: "--tfjson is only for KubeOne's manifest"}}
 	}
-	c := &conversion{in: in, roots: documents, claims: map[slot]claim{}, overriders: map[*value]*value{}}
+	c := &conversion{
+		in: in, roots: documents,
+		claims: map[slot]claim{}, overriders: map[*input.Value]*input.Value{}, ruled: map[*input.Value]bool{},
+	}
 	if err := formats[i].read(c, documents); err != nil {
 		return nil, err
 	}
@@ -119,8 +83,8 @@ func Convert(in Input) (*Result, error) {
 }
 
 // whyUnknown says why no format matches a file, whose keys may tell what was meant.
-func whyUnknown(document *value) string {
-	switch apiVersion := document.get("apiVersion").text(); {
+func whyUnknown(document *input.Value) string {
+	switch apiVersion := document.Get("apiVersion").Text(); {
 	case apiVersion == clusterfile.APIVersion:
 		return "this is a Slipway cluster file already"
 	case strings.HasPrefix(apiVersion, "kubeone."):
@@ -133,50 +97,22 @@ func whyUnknown(document *value) string {
 		return "this is k0s's own configuration, which lists no hosts; import k0sctl's file"
 	case strings.HasPrefix(apiVersion, "kubeadm."):
 		return `this is kubeadm's configuration, which lists no hosts; use "slipway adopt" on the running cluster`
-	case document.get("kubeone_hosts") != nil:
+	case document.Get("kubeone_hosts") != nil:
 		return `this is Terraform's output for KubeOne, which has only hosts; import the manifest, and give this file as --tfjson`
 	}
 	return "this is no KubeOne, CKE, k0sctl or RKE1 cluster file, sealos Clusterfile, " +
 		"or kubespray inventory with a kube_control_plane group"
 }
 
-func readInput(in Input) ([]*value, error) {
-	if in.File == WholeFolder {
-		return readInventoryFolder(in.Folder)
+func readInput(in Input) ([]*input.Value, error) {
+	if in.File == input.WholeFolder {
+		return input.ReadInventoryFolder(in.Folder, isKubespray)
 	}
-	documents, err := readDocuments(in.File, in.Data)
+	documents, err := input.ReadDocuments(in.File, in.Data)
 	if err == nil && len(documents) == 0 {
-		err = Errors{{File: in.File, Reason: "the file is empty"}}
+		err = input.Errors{{File: in.File, Reason: "the file is empty"}}
 	}
 	return documents, err
-}
-
-func readDocuments(file string, data []byte) ([]*value, error) {
-	text, err := yamltree.ReadText(data)
-	if err != nil {
-		return nil, unreadable(file, err)
-	}
-	if ansible.IsVault(text) {
-		return nil, Errors{{File: file, Reason: `it is encrypted; import a copy from "ansible-vault decrypt --output"`}}
-	}
-	if ansible.IsINI(text) {
-		inventory, err := readINI(file, string(text))
-		return []*value{inventory}, err
-	}
-	return readYAML(file, text)
-}
-
-// anchorName is how the YAML library quotes a password that starts with *.
-var anchorName = regexp.MustCompile(`anchor '.*'`)
-
-// unreadable turns an error from reading a file as text or YAML into one for the user.
-func unreadable(file string, err error) error {
-	at := Field{File: file, Reason: err.Error()}
-	if problems, ok := errors.AsType[yamltree.Problems](err); ok {
-		at.Line, at.Reason = problems[0].Line, problems[0].Message
-	}
-	at.Reason = anchorName.ReplaceAllString(at.Reason, "anchor")
-	return Errors{at}
 }
 
 const header = `# Converted from %s by "slipway import". docs/reference/cluster-file.md describes every key.
@@ -198,7 +134,7 @@ func (c *conversion) result(format string) (*Result, error) {
 	r := &Result{
 		Format:     format,
 		Text:       append(fmt.Appendf(nil, header, format), body...),
-		NotCarried: []Field{},
+		NotCarried: []input.Field{},
 		Notes:      append([]string{}, slices.Concat(c.warnings, c.notes)...),
 	}
 	if _, err := clusterfile.Parse(r.Text); err != nil {
@@ -209,7 +145,7 @@ func (c *conversion) result(format string) (*Result, error) {
 	}
 	c.refuseOverridden()
 	for _, root := range c.roots {
-		r.NotCarried = root.appendNotCarried(r.NotCarried, nil)
+		r.NotCarried = root.AppendNotCarried(r.NotCarried, nil)
 	}
 	return r, nil
 }

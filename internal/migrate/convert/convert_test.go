@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/slipway-k8s/slipway/internal/migrate/ansible"
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
@@ -124,7 +125,7 @@ func TestAllThatIsMissingIsReportedTogether(t *testing.T) {
 	in := textInput(iniHead + "\n[kube_node]\nweb[1:3]\n[all:vars]\nkube_version=1.29.4\nkube_service_addresses={{ a | b }}")
 	in.Kubernetes = release.Version{}
 	_, err := Convert(in)
-	failures, _ := errors.AsType[Errors](err)
+	failures, _ := errors.AsType[input.Errors](err)
 	var got []string
 	for _, f := range failures {
 		got = append(got, fmt.Sprint(f.Line, f.Reason[strings.LastIndex(f.Reason, " "):]))
@@ -225,8 +226,8 @@ func TestEveryValueThatIsNotListedMatters(t *testing.T) {
 	eachYAMLSample(t, func(t *testing.T, _ string, in Input) {
 		plain := mustConvert(t, in)
 		eachEdit(t, in, func(key, n *yaml.Node) bool {
-			listed := slices.ContainsFunc(plain.NotCarried, func(f Field) bool { return f.Line == n.Line })
-			if n.Kind != yaml.ScalarNode || n.Tag == tagNull || listed || slices.Contains(idle, key.Value) {
+			listed := slices.ContainsFunc(plain.NotCarried, func(f input.Field) bool { return f.Line == n.Line })
+			if n.Kind != yaml.ScalarNode || n.Tag == "!!null" || listed || slices.Contains(idle, key.Value) {
 				return false
 			}
 			*n = *scalar("changed")
@@ -340,7 +341,7 @@ func TestWhatCannotBeConverted(t *testing.T) {
 		iniHead + "\n[a:children]\na":                                     "a loop",
 	} {
 		_, err := Convert(textInput(text))
-		if _, ok := errors.AsType[Errors](err); !ok || !strings.Contains(err.Error(), want) {
+		if _, ok := errors.AsType[input.Errors](err); !ok || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -404,7 +405,7 @@ func TestFieldsThatMeetOrHaveTheWrongForm(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			r := mustConvert(t, textInput(tc.text))
-			if left := Errors(r.NotCarried).Error(); !strings.Contains(string(r.Text), tc.written) || left != tc.left {
+			if left := input.Errors(r.NotCarried).Error(); !strings.Contains(string(r.Text), tc.written) || left != tc.left {
 				t.Errorf("want %q written and %q left, got\n%s\n%s", tc.written, tc.left, r.Text, left)
 			}
 		})
@@ -443,7 +444,7 @@ func FuzzConvert(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		_, err := Convert(textInput(text))
-		if _, ok := errors.AsType[Errors](err); err != nil && !ok {
+		if _, ok := errors.AsType[input.Errors](err); err != nil && !ok {
 			t.Error(err)
 		}
 	})
@@ -462,5 +463,17 @@ imageGCLowThresholdPercent: 60
 		if !strings.Contains(got, want) {
 			t.Errorf("want %q in:\n%s", want, got)
 		}
+	}
+}
+
+func TestARefusedLabelIsNamedWithoutItsText(t *testing.T) {
+	got := transcript(textInput(sealosHead + `spec: {hosts: [{ips: [192.0.2.1], roles: [master]}]}
+---
+apiVersion: kubeadm.k8s.io/v1beta3
+kind: InitConfiguration
+nodeRegistration: {kubeletExtraArgs: {node-labels: node-role.kubernetes.io/gpu=}}
+`))
+	if want := "may not give itself this label, and"; !strings.Contains(got, want) {
+		t.Errorf("want %q in:\n%s", want, got)
 	}
 }

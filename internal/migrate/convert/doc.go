@@ -1,9 +1,8 @@
 // Package convert turns another installer's description of a cluster into a
 // cluster file. It does no I/O; callers hand it the files.
 //
-// Each format reads a tree of values. Reading one changes nothing: it counts as
-// carried over only once it is in the cluster, and whatever is left at the end
-// is listed. What Slipway accepts is not repeated here; clusterfile.Parse is asked.
+// Each format reads the values of package input, and whatever it leaves is listed.
+// What Slipway accepts is not repeated here; clusterfile.Parse is asked.
 //
 // # What is carried over
 //

@@ -4,27 +4,28 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
 // imageRepository sets the registry that has upstream's images. It needs no TLS if the scheme is "http://".
-func (c *conversion) imageRepository(scheme string, v *value) {
-	if v.text() == release.ImageRepository {
-		consume(v)
-	} else if v.wantText() {
-		c.setCluster(func(cluster *clusterfile.Cluster) { cluster.Artifacts.ImageRepository = scheme + v.text() }, v)
+func (c *conversion) imageRepository(scheme string, v *input.Value) {
+	if v.Text() == release.ImageRepository {
+		input.Consume(v)
+	} else if v.WantText() {
+		c.setCluster(func(cluster *clusterfile.Cluster) { cluster.Artifacts.ImageRepository = scheme + v.Text() }, v)
 	}
 }
 
 // mirrors gives every node the mirrors of a registry, whose name from stands for. It needs all the nodes.
-func (c *conversion) mirrors(registry string, from *value, mirrors []*value) {
+func (c *conversion) mirrors(registry string, from *input.Value, mirrors []*input.Value) {
 	if registry == "*" {
 		registry = "_default"
 	}
 	entry := clusterfile.Registry{Name: registry}
 	for _, mirror := range mirrors {
-		url := mirror.text()
+		url := mirror.Text()
 		if !strings.Contains(url, "://") {
 			url = "https://" + url
 		}
@@ -35,29 +36,29 @@ func (c *conversion) mirrors(registry string, from *value, mirrors []*value) {
 		return
 	}
 	add := func(s *clusterfile.Settings) { s.Runtime.Registries = append(s.Runtime.Registries, entry) }
-	c.set(c.everywhere(), add, append([]*value{from}, mirrors...)...)
+	c.set(c.everywhere(), add, append([]*input.Value{from}, mirrors...)...)
 }
 
 // httpProxy sets the one proxy that Slipway has, and the lists, joined by commas, of what is reached directly.
-func (c *conversion) httpProxy(https, http *value, exceptions ...*value) {
-	url := first(https, http)
-	if !url.wantText() {
+func (c *conversion) httpProxy(https, http *input.Value, exceptions ...*input.Value) {
+	url := input.First(https, http)
+	if !url.WantText() {
 		return
 	}
-	if !c.setCluster(func(cluster *clusterfile.Cluster) { cluster.HTTPProxy.URL = url.text() }, url) {
+	if !c.setCluster(func(cluster *clusterfile.Cluster) { cluster.HTTPProxy.URL = url.Text() }, url) {
 		c.warnf("The proxy was left out, so downloads go direct. Set httpProxy, with any password as a secret.")
 		return
 	}
-	if http.explain("httpProxy is one proxy for both schemes"); http.text() == url.text() {
-		consume(http)
+	if http.Explain("httpProxy is one proxy for both schemes"); http.Text() == url.Text() {
+		input.Consume(http)
 	}
 	for _, list := range exceptions {
-		if !list.wantText() {
+		if !list.WantText() {
 			continue
 		}
-		names := strings.Fields(strings.ReplaceAll(list.text(), ",", " "))
+		names := strings.Fields(strings.ReplaceAll(list.Text(), ",", " "))
 		c.setCluster(func(cluster *clusterfile.Cluster) {
-			cluster.HTTPProxy.URL, cluster.HTTPProxy.NoProxy = url.text(), append(cluster.HTTPProxy.NoProxy, names...)
+			cluster.HTTPProxy.URL, cluster.HTTPProxy.NoProxy = url.Text(), append(cluster.HTTPProxy.NoProxy, names...)
 		}, list)
 	}
 }

@@ -6,15 +6,16 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 // fail notes a place that keeps the input from being converted. Reading goes on,
 // so that all are reported together. A nil value stands for the file.
-func (c *conversion) fail(v *value, reason string) {
-	at := Field{File: c.in.File, Reason: reason}
+func (c *conversion) fail(v *input.Value, reason string) {
+	at := input.Field{File: c.in.File, Reason: reason}
 	if v != nil {
-		at = v.place(reason)
+		at = v.Place(reason)
 	}
 	// The hosts of a range share a place.
 	if n := len(c.failures); n == 0 || c.failures[n-1] != at {
@@ -38,7 +39,7 @@ func (c *conversion) explainProblems(err error) error {
 	for _, p := range problems {
 		reason := nodeMention.ReplaceAllStringFunc(p.Message, func(mention string) string {
 			if host := c.hostIn(mention); host != nil {
-				return host.path()
+				return host.Path()
 			}
 			return mention
 		})
@@ -53,7 +54,7 @@ func (c *conversion) explainProblems(err error) error {
 }
 
 // hostIn returns the input's entry for the node that the text names, or nil.
-func (c *conversion) hostIn(text string) *value {
+func (c *conversion) hostIn(text string) *input.Value {
 	if m := nodeMention.FindStringSubmatch(text); m != nil {
 		if i, err := strconv.Atoi(m[1]); err == nil && i < len(c.hosts) {
 			return c.hosts[i]

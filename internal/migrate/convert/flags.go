@@ -1,14 +1,14 @@
 package convert
 
 import (
-	"encoding/json"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
@@ -16,10 +16,10 @@ import (
 const usualNodePorts = "30000-32767"
 
 // flag sets a flag. With several values it is repeated.
-func (p part) flag(name string, values []string, from ...*value) {
+func (p part) flag(name string, values []string, from ...*input.Value) {
 	name = strings.TrimLeft(name, "-")
-	if slices.ContainsFunc(values, func(text string) bool { return looksSecret(name, text) }) {
-		refuseAll(from, reasonSecret)
+	if slices.ContainsFunc(values, func(text string) bool { return input.LooksSecret(name, text) }) {
+		input.RefuseAll(from, input.ReasonSecret)
 		return
 	}
 	switch last := values[len(values)-1]; {
@@ -50,10 +50,10 @@ func (p part) flag(name string, values []string, from ...*value) {
 }
 
 // holding returns the leaves of the values that mention a name.
-func holding(name string, values []*value) (leaves []*value) {
+func holding(name string, values []*input.Value) (leaves []*input.Value) {
 	for _, v := range values {
-		v.walk(func(v *value) {
-			if v.key == name || strings.Contains(v.text(), name) {
+		v.Walk(func(v *input.Value) {
+			if v.Key == name || strings.Contains(v.Text(), name) {
 				leaves = append(leaves, v)
 			}
 		})
@@ -62,58 +62,50 @@ func holding(name string, values []*value) (leaves []*value) {
 }
 
 // flagFrom sets a flag to a scalar, or to a list joined by commas, if it is given.
-func (p part) flagFrom(name string, v *value) {
+func (p part) flagFrom(name string, v *input.Value) {
 	var texts []string
-	for _, item := range v.list() {
-		texts = append(texts, item.text())
+	for _, item := range v.List() {
+		texts = append(texts, item.Text())
 	}
 	switch {
-	case len(texts) > 0 && allText(v.items()...):
+	case len(texts) > 0 && allText(v.Items()...):
 		p.flag(name, []string{strings.Join(texts, ",")}, v)
-	case !v.is(yaml.SequenceNode) && v.wantText():
-		p.flag(name, []string{v.flagText()}, v)
+	case !v.Is(yaml.SequenceNode) && v.WantText():
+		p.flag(name, []string{v.FlagText()}, v)
 	}
 }
 
 // flagUnless is like flagFrom, but sets no flag if the field has Kubernetes' default.
-func (p part) flagUnless(usual, name string, v *value) {
-	if v.text() == usual {
-		consume(v)
+func (p part) flagUnless(usual, name string, v *input.Value) {
+	if v.Text() == usual {
+		input.Consume(v)
 		return
 	}
 	p.flagFrom(name, v)
 }
 
-// flagText turns YAML's yes and no into what a flag takes.
-func (v *value) flagText() string {
-	if truth, ok := v.boolean(); ok && !v.quoted {
-		return strconv.FormatBool(truth)
-	}
-	return v.text()
-}
-
 // flagMap carries a mapping of flags to values.
-func (p part) flagMap(flags *value) {
-	flags.eachText(func(v *value) { p.flag(v.key, []string{v.flagText()}, v) })
+func (p part) flagMap(flags *input.Value) {
+	flags.EachText(func(v *input.Value) { p.flag(v.Key, []string{v.FlagText()}, v) })
 }
 
 // flagUse is one use of a flag, in a list that may repeat it.
 type flagUse struct {
 	name, text string
-	from       []*value
+	from       []*input.Value
 }
 
 // nested reads a flag whose value is another program's command line.
 func (use flagUse) nested() []flagUse {
 	from := use.from[len(use.from)-1]
-	return readFlags([]*value{from}, func(string) []string { return shellWords(use.text) })
+	return readFlags([]*input.Value{from}, func(string) []string { return shellWords(use.text) })
 }
 
 func (p part) flagUses(uses []flagUse) {
 	var names []string
-	values, from := map[string][]string{}, map[string][]*value{}
+	values, from := map[string][]string{}, map[string][]*input.Value{}
 	for _, use := range uses {
-		names = appendNew(names, use.name)
+		names = lists.AppendNew(names, use.name)
 		values[use.name] = append(values[use.name], use.text)
 		from[use.name] = append(from[use.name], use.from...)
 	}
@@ -123,41 +115,37 @@ func (p part) flagUses(uses []flagUse) {
 }
 
 // commandLine reads a list of arguments, each item of which has the words that split finds.
-func commandLine(list *value, split func(string) []string) []flagUse {
-	return readFlags(list.list(), split)
+func commandLine(list *input.Value, split func(string) []string) []flagUse {
+	return readFlags(list.List(), split)
 }
 
-func readFlags(items []*value, split func(string) []string) []flagUse {
+func readFlags(items []*input.Value, split func(string) []string) []flagUse {
 	var uses []flagUse
 	open := false // the last flag may take the next word for its value
 	for _, item := range items {
-		if !item.wantText() {
+		if !item.WantText() {
 			open = false
 			continue
 		}
-		for _, word := range split(item.text()) {
+		for _, word := range split(item.Text()) {
 			// A negative number or a password may start with a dash too.
-			isPassword := open && !strings.HasPrefix(word, "--") && isSecretName(uses[len(uses)-1].name)
-			isValue := isPassword || open && isNumber(word)
+			isPassword := open && !strings.HasPrefix(word, "--") && input.IsSecretName(uses[len(uses)-1].name)
+			isValue := isPassword || open && input.IsNumber(word)
 			switch name, text, hasText := strings.Cut(word, "="); {
 			case strings.HasPrefix(word, "-") && !isValue:
 				if open = !hasText; open {
 					text = "true"
 				}
-				uses = append(uses, flagUse{strings.TrimLeft(name, "-"), text, []*value{item}})
+				uses = append(uses, flagUse{strings.TrimLeft(name, "-"), text, []*input.Value{item}})
 			case open:
 				last := &uses[len(uses)-1]
 				last.text, last.from, open = word, append(last.from, item), false
 			default:
-				item.refuse("it is not a flag")
+				item.Refuse("it is not a flag")
 			}
 		}
 	}
 	return uses
-}
-
-func isNumber(text string) bool {
-	return text != "" && strings.ContainsAny(text[:1], "-0123456789") && json.Valid([]byte(text))
 }
 
 // shellWords splits a line as a shell does, or keeps it whole if a quote is left open.

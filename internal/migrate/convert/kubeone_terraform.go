@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
@@ -22,20 +23,20 @@ var sourceKeys = []string{
 }
 
 // readTerraform returns Terraform's outputs, or nil if the input has none.
-func (c *conversion) readTerraform() (*value, error) {
+func (c *conversion) readTerraform() (*input.Value, error) {
 	if c.in.Terraform == nil {
 		return nil, nil
 	}
-	documents, err := readDocuments(c.in.Terraform.File, c.in.Terraform.Data)
+	documents, err := input.ReadDocuments(c.in.Terraform.File, c.in.Terraform.Data)
 	if err != nil {
 		return nil, err
 	}
-	outputs := first(documents...)
-	if outputs.get("kubeone_hosts", "value") == nil {
-		return nil, Errors{{File: c.in.Terraform.File, Reason: `there is no output kubeone_hosts; take all of "terraform output -json"`}}
+	outputs := input.First(documents...)
+	if outputs.Get("kubeone_hosts", "value") == nil {
+		return nil, input.Errors{{File: c.in.Terraform.File, Reason: `there is no output kubeone_hosts; take all of "terraform output -json"`}}
 	}
 	c.roots = append(c.roots, outputs)
-	outputs.dismiss("it says nothing about the cluster")
+	outputs.Dismiss("it says nothing about the cluster")
 	for name, reason := range map[string]string{
 		"kubeone_api":            "the manifest's apiEndpoint counts",
 		"kubeone_hosts":          "nodesFrom does not read it",
@@ -43,39 +44,39 @@ func (c *conversion) readTerraform() (*value, error) {
 		"kubeone_workers":        reasonMachines,
 		"proxy":                  "see httpProxy",
 	} {
-		outputs.get(name, "value").explain(reason)
+		outputs.Get(name, "value").Explain(reason)
 	}
 	return outputs, nil
 }
 
 // terraformHosts adds the hosts that nodesFrom will find, so that the cluster is checked with them. They get no
 // setting of their own, and so all that the manifest gives them goes to the top level of the new file.
-func (c *conversion) terraformHosts(outputs, manifest *value) {
-	c.terraformGroup(clusterfile.ControlPlane, outputs.get("kubeone_hosts", "value", "control_plane"))
-	for _, group := range outputs.get("kubeone_static_workers", "value").keys() {
+func (c *conversion) terraformHosts(outputs, manifest *input.Value) {
+	c.terraformGroup(clusterfile.ControlPlane, outputs.Get("kubeone_hosts", "value", "control_plane"))
+	for _, group := range outputs.Get("kubeone_static_workers", "value").Keys() {
 		c.terraformGroup(clusterfile.Worker, group)
 	}
-	manifest.get("controlPlane", "hosts").explain("Terraform's hosts replace it")
-	manifest.get("staticWorkers").explain("the hosts are Terraform's; add this one under nodes")
+	manifest.Get("controlPlane", "hosts").Explain("Terraform's hosts replace it")
+	manifest.Get("staticWorkers").Explain("the hosts are Terraform's; add this one under nodes")
 	c.notef("nodesFrom reads the hosts from the saved output on each run. To follow Terraform's changes, name its folder there.")
 	if !c.has(clusterfile.Worker) {
 		c.warnf("Terraform lists no static worker, so the control plane runs workloads until the cluster has one.")
 	}
 }
 
-func (c *conversion) terraformGroup(role clusterfile.Role, group *value) {
-	addresses, public := group.get("private_address"), group.get("public_address").items()
-	if first(addresses.items()...) == nil {
-		addresses = group.get("public_address")
+func (c *conversion) terraformGroup(role clusterfile.Role, group *input.Value) {
+	addresses, public := group.Get("private_address"), group.Get("public_address").Items()
+	if input.First(addresses.Items()...) == nil {
+		addresses = group.Get("public_address")
 	}
-	c.addNodes(addresses, func(address *value) {
-		n := c.addNode(role, address, address, address.text(), "private_address")
-		if n.SSH.User = "root"; address.index < len(public) {
-			c.login(n, login{host: public[address.index]})
+	c.addNodes(addresses, func(address *input.Value) {
+		n := c.addNode(role, address, address, address.Text(), "private_address")
+		if n.SSH.User = "root"; address.Index < len(public) {
+			c.login(n, login{host: public[address.Index]})
 		}
 	})
 	for _, key := range sourceKeys {
-		consume(group.get(key))
+		input.Consume(group.Get(key))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -63,55 +64,55 @@ var kubesprayKubeletFields = map[string]string{
 	"system_pid_reserved":                         "systemReserved.pid",
 }
 
-// gates returns a component's list of feature gates, or else the one for all.
-func (vars variables) gates(name string) *value {
-	if own := vars.get(name); len(own.list()) > 0 || own.text() != "" {
+// kubesprayGates returns a component's list of feature gates, or else the one for all.
+func kubesprayGates(vars input.Variables, name string) *input.Value {
+	if own := vars.Get(name); len(own.List()) > 0 || own.Text() != "" {
 		return own
 	}
-	return vars.get("kube_feature_gates")
+	return vars.Get("kube_feature_gates")
 }
 
 // gateFields carries a list of NAME=BOOL into a configuration.
-func (p part) gateFields(gates *value) {
+func (p part) gateFields(gates *input.Value) {
 	// These refuse what they cannot read, since another component may have taken it as a flag.
-	if gates.text() != "" {
-		gates.refuse(cmp.Or(whyUnusable(gates), "it is not a list"))
+	if gates.Text() != "" {
+		gates.Refuse(cmp.Or(input.WhyUnusable(gates), "it is not a list"))
 	}
-	for _, gate := range gates.list() {
-		name, text, _ := strings.Cut(gate.text(), "=")
+	for _, gate := range gates.List() {
+		name, text, _ := strings.Cut(gate.Text(), "=")
 		if on, err := strconv.ParseBool(text); err == nil {
 			p.setField(yamltree.ToJSON(on), gate, "featureGates", name)
 		} else {
-			gate.refuse(cmp.Or(whyUnusable(gate), "it is not NAME=true or NAME=false"))
+			gate.Refuse(cmp.Or(input.WhyUnusable(gate), "it is not NAME=true or NAME=false"))
 		}
 	}
 }
 
-func (p part) kubesprayKubelet(vars variables) {
+func (p part) kubesprayKubelet(vars input.Variables) {
 	for variable, field := range kubesprayKubeletFields {
 		// kubespray decides the type, whether or not the variable has quotes.
-		v, keys := vars.get(variable), strings.Split(field, ".")
-		switch truth, isBool := v.boolean(); {
-		case len(keys) > 1 && v.text() != "": // a reserved quantity
-			p.setField(yamltree.ToJSON(v.text()), v, keys...)
+		v, keys := vars.Get(variable), strings.Split(field, ".")
+		switch truth, isBool := v.Boolean(); {
+		case len(keys) > 1 && v.Text() != "": // a reserved quantity
+			p.setField(yamltree.ToJSON(v.Text()), v, keys...)
 		case isBool:
 			p.setField(yamltree.ToJSON(truth), v, keys...)
-		case isNumber(v.text()):
-			p.setField(json.RawMessage(v.text()), v, keys...)
+		case input.IsNumber(v.Text()):
+			p.setField(json.RawMessage(v.Text()), v, keys...)
 		default:
 			p.field(v, keys...)
 		}
 	}
-	p.configFrom(vars.get("kubelet_config_extra_args"))
-	p.gateFields(vars.gates("kubelet_feature_gates"))
-	p.flagUses(commandLine(vars.get("kubelet_custom_flags"), shellWords))
+	p.configFrom(vars.Get("kubelet_config_extra_args"))
+	p.gateFields(kubesprayGates(vars, "kubelet_feature_gates"))
+	p.flagUses(commandLine(vars.Get("kubelet_custom_flags"), shellWords))
 }
 
-func (c *conversion) kubesprayControlPlane(to scope, vars variables) {
+func (c *conversion) kubesprayControlPlane(to scope, vars input.Variables) {
 	for _, f := range kubesprayFlags {
-		c.part(f.component, to).flagFrom(f.flag, vars.get(f.variable))
+		c.part(f.component, to).flagFrom(f.flag, vars.Get(f.variable))
 	}
-	c.part(apiServer, to).flagUnless(usualNodePorts, "service-node-port-range", vars.get("kube_apiserver_node_port_range"))
+	c.part(apiServer, to).flagUnless(usualNodePorts, "service-node-port-range", vars.Get("kube_apiserver_node_port_range"))
 
 	for _, k := range []struct {
 		component
@@ -122,11 +123,11 @@ func (c *conversion) kubesprayControlPlane(to scope, vars variables) {
 		{scheduler, "scheduler", "scheduler_extra_volumes"},
 	} {
 		p := c.part(k.component, to)
-		p.flagFrom("feature-gates", vars.gates("kube_"+k.word+"_feature_gates"))
-		p.flagMap(vars.get("kube_kubeadm_" + k.word + "_extra_args"))
-		p.volumes(vars.get(k.volumes), func(volume *value) (bool, *value) {
-			if writable, ok := volume.get("writable").boolean(); ok {
-				return !writable, volume.get("writable")
+		p.flagFrom("feature-gates", kubesprayGates(vars, "kube_"+k.word+"_feature_gates"))
+		p.flagMap(vars.Get("kube_kubeadm_" + k.word + "_extra_args"))
+		p.volumes(vars.Get(k.volumes), func(volume *input.Value) (bool, *input.Value) {
+			if writable, ok := volume.Get("writable").Boolean(); ok {
+				return !writable, volume.Get("writable")
 			}
 			return true, nil
 		})
@@ -134,7 +135,7 @@ func (c *conversion) kubesprayControlPlane(to scope, vars variables) {
 
 	// These are variables where etcd runs on the host, and flags where kubeadm runs it.
 	p := c.part(etcd, to)
-	vars.get("etcd_extra_vars").eachText(func(v *value) {
-		p.flag(strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(v.key, "ETCD_"), "_", "-")), []string{v.flagText()}, v)
+	vars.Get("etcd_extra_vars").EachText(func(v *input.Value) {
+		p.flag(strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(v.Key, "ETCD_"), "_", "-")), []string{v.FlagText()}, v)
 	})
 }

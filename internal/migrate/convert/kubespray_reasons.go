@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/lib/memo"
 	"github.com/slipway-k8s/slipway/internal/migrate/ansible"
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 )
 
 // variableRule gives the reason for leaving those of kubespray's variables whose names match.
@@ -90,35 +91,35 @@ func kubesprayAddons(names string) (features []kubesprayFeature) {
 	return features
 }
 
-// explain gives each variable the reason that holds if it is not carried over. A group's variables are explained once.
-func (vars variables) explain() {
+// explainVariables gives each variable the reason that holds if it is not carried over. A group's variables are explained once.
+func (c *conversion) explainVariables(vars input.Variables) {
 	for name, v := range vars {
-		if !v.ruled {
-			v.ruled = true
-			vars.explainOne(name, v)
+		if !c.ruled[v] {
+			c.ruled[v] = true
+			explainVariable(vars, name, v)
 		}
 	}
 }
 
-func (vars variables) explainOne(name string, v *value) {
+func explainVariable(vars input.Variables, name string, v *input.Value) {
 	feature := slices.IndexFunc(kubesprayFeatures, func(f kubesprayFeature) bool { return f.has(name) })
 	if feature >= 0 {
 		switch f := kubesprayFeatures[feature]; {
-		case !vars.isOn(f.switchName) && !ansible.IsTemplate(vars.get(f.switchName).text()):
-			v.dismiss(reasonSwitchedOff)
+		case !vars.IsOn(f.switchName) && !ansible.IsTemplate(vars.Get(f.switchName).Text()):
+			v.Dismiss(input.ReasonSwitchedOff)
 		case name != f.switchName && f.reason == reasonAddons:
-			v.dismiss("it is a setting of an add-on whose switch is listed")
+			v.Dismiss("it is a setting of an add-on whose switch is listed")
 		default:
-			v.explain(f.reason)
+			v.Explain(f.reason)
 		}
 		return
 	}
 	switch rule := kubesprayRuleFor(name); {
 	case rule == nil:
 	case rule.idle:
-		v.dismiss(rule.reason)
+		v.Dismiss(rule.reason)
 	default:
-		v.explain(rule.reason)
+		v.Explain(rule.reason)
 	}
 }
 

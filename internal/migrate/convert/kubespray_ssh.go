@@ -4,47 +4,47 @@ import (
 	"cmp"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
-// login takes the older names first, which win in Ansible too.
-func (vars variables) login() login {
+// ansibleLogin takes the older names first, which win in Ansible too.
+func ansibleLogin(vars input.Variables) login {
 	return login{
-		host: vars.get("ansible_ssh_host", "ansible_host"),
-		port: vars.get("ansible_ssh_port", "ansible_port"),
-		user: vars.get("ansible_ssh_user", "ansible_user"),
-		key:  vars.get("ansible_ssh_private_key_file", "ansible_private_key_file"),
+		host: vars.Get("ansible_ssh_host", "ansible_host"),
+		port: vars.Get("ansible_ssh_port", "ansible_port"),
+		user: vars.Get("ansible_ssh_user", "ansible_user"),
+		key:  vars.Get("ansible_ssh_private_key_file", "ansible_private_key_file"),
 	}
 }
 
-// bastion returns the first host of the group bastion, or else the host of that name, or nil.
-func (inv *inventory) bastion() *host {
-	if i := slices.IndexFunc(inv.hosts, func(h *host) bool { return h.In("bastion") }); i >= 0 {
-		return inv.hosts[i]
-	}
-	return inv.hostNamed["bastion"]
+// findBastion returns the first host of the group bastion, or else the host of that name, or nil.
+func findBastion(hosts []*input.Host) *input.Host {
+	return cmp.Or(
+		lists.Find(hosts, func(h *input.Host) bool { return h.In("bastion") }),
+		lists.Find(hosts, func(h *input.Host) bool { return h.Name == "bastion" }))
 }
 
 // kubesprayBastion goes through the bastion, as kubespray does.
-func (c *conversion) kubesprayBastion(n *clusterfile.Node, bastion *host) {
-	c.jump(n, bastion.name, bastion.variables().login())
+func (c *conversion) kubesprayBastion(n *clusterfile.Node, bastion *input.Host) {
+	c.jump(n, bastion.Name, ansibleLogin(bastion.Variables()))
 	if n.SSH.Jump == nil {
 		return
 	}
-	for _, m := range bastion.mentions {
-		m.consumeEmpty()
+	for _, m := range bastion.Mentions {
+		m.ConsumeEmpty()
 	}
 }
 
 var jumpOption = regexp.MustCompile(`^-(?:J|o(?i:ProxyJump)[= ])(.*)$`)
 
 // sshArguments carries the jump hosts among ssh's arguments.
-func (c *conversion) sshArguments(n *clusterfile.Node, arguments *value) {
+func (c *conversion) sshArguments(n *clusterfile.Node, arguments *input.Value) {
 	const reason = "of ssh's options only the first ProxyJump is carried over; see ssh.jump"
-	words := shellWords(arguments.text())
+	words := shellWords(arguments.Text())
 	var chain string
 	others := false
 	for i := 0; i < len(words); i++ {
@@ -65,7 +65,7 @@ func (c *conversion) sshArguments(n *clusterfile.Node, arguments *value) {
 		c.set(only(n), func(s *clusterfile.Settings) { s.SSH.Jump = jumps }, arguments)
 	}
 	if jumps == nil || others {
-		arguments.refuse(reason)
+		arguments.Refuse(reason)
 	}
 }
 

@@ -8,11 +8,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
 // login is the fields of the input that say how to reach a host over SSH.
-type login struct{ host, port, user, key, hostKey *value }
+type login struct{ host, port, user, key, hostKey *input.Value }
 
 // longestKeyPath tells a path from a key that was pasted in its place.
 const longestKeyPath = 255
@@ -26,7 +27,7 @@ func ownSSH(s *clusterfile.Settings) *clusterfile.SSH { return &s.SSH }
 
 // jump adds a jump host, whose name is host if l has none.
 func (c *conversion) jump(n *clusterfile.Node, host string, l login) {
-	hop := clusterfile.SSH{Host: cmp.Or(l.host.text(), host)}
+	hop := clusterfile.SSH{Host: cmp.Or(l.host.Text(), host)}
 	if !c.set(only(n), func(s *clusterfile.Settings) { s.SSH.Jump = clusterfile.Jumps{hop} }, l.host) {
 		return
 	}
@@ -48,22 +49,22 @@ func jumpUser(n *clusterfile.Node, user string) {
 func (c *conversion) loginAt(to scope, name string, l login, ssh func(*clusterfile.Settings) *clusterfile.SSH) {
 	c.setText(to, name+" host", l.host, func(s *clusterfile.Settings, host string) { ssh(s).Host = host })
 	c.setText(to, name+" user", l.user, func(s *clusterfile.Settings, user string) { ssh(s).User = user })
-	if port, ok := parsePort(l.port.text()); ok {
+	if port, ok := parsePort(l.port.Text()); ok {
 		c.port(to, name, port, ssh, l.port)
-	} else if l.port.wantText() {
-		l.port.refuse(cmp.Or(whyUnusable(l.port), "it is not a port from 1 to 65535"))
+	} else if l.port.WantText() {
+		l.port.Refuse(cmp.Or(input.WhyUnusable(l.port), "it is not a port from 1 to 65535"))
 	}
 	c.setText(to, name+" host key", l.hostKey, func(s *clusterfile.Settings, key string) { ssh(s).HostKeys = []string{publicKeyLine(key)} })
-	if len(l.key.text()) > longestKeyPath || strings.Contains(l.key.text(), "\n") {
-		l.key.refuse(reasonSecret)
+	if len(l.key.Text()) > longestKeyPath || strings.Contains(l.key.Text(), "\n") {
+		l.key.Refuse(input.ReasonSecret)
 		return
 	}
-	path := l.key.text()
+	path := l.key.Text()
 	if !filepath.IsAbs(path) && !strings.HasPrefix(path, "~") {
 		path = filepath.Join(c.in.KeyFolder, path)
 	}
 	if strings.HasPrefix(path, "~") && !strings.HasPrefix(path, "~/") {
-		l.key.refuse("only ~/ is understood; give ssh.identityFile the full path")
+		l.key.Refuse("only ~/ is understood; give ssh.identityFile the full path")
 		return
 	}
 	c.setText(to, name+" key", l.key, func(s *clusterfile.Settings, _ string) { ssh(s).IdentityFile = path })
@@ -81,7 +82,7 @@ func publicKeyLine(text string) string {
 	return text
 }
 
-func (c *conversion) port(to scope, name string, port int, ssh func(*clusterfile.Settings) *clusterfile.SSH, from *value) {
+func (c *conversion) port(to scope, name string, port int, ssh func(*clusterfile.Settings) *clusterfile.SSH, from *input.Value) {
 	c.setSlot(to, name+" port", strconv.Itoa(port), func(s *clusterfile.Settings) { ssh(s).Port = port }, from)
 }
 
@@ -90,8 +91,8 @@ func parsePort(text string) (int, bool) {
 	return int(port), err == nil && port > 0
 }
 
-func (c *conversion) notePassword(password *value) {
-	if password.given() {
+func (c *conversion) notePassword(password *input.Value) {
+	if password.Given() {
 		c.notef("A password was left out. Give ssh.password or ssh.sudoPassword as a secret, or type it when asked.")
 	}
 }

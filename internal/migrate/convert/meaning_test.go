@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 )
 
 const (
@@ -235,7 +237,7 @@ func TestAnInventorysFolder(t *testing.T) {
 		"group_vars/all.yml": {Data: []byte("ansible_user: ops")},
 	}
 	in := textInput("")
-	in.File, in.Folder = WholeFolder, files
+	in.File, in.Folder = input.WholeFolder, files
 	if c := mustLoad(t, in); len(c.Nodes) != 2 || c.Nodes[0].SSH.User != "ops" {
 		t.Error(transcript(in))
 	}

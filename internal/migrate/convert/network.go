@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
@@ -16,7 +18,7 @@ import (
 
 // rangeField is a field with ranges, joined by commas, and the tool's default for it.
 type rangeField struct {
-	*value
+	*input.Value
 	fallback string
 }
 
@@ -32,25 +34,25 @@ func (c *conversion) ranges(pods, services rangeFields) {
 // readRanges never puts a default in the place of a range that it cannot read. The user's range replaces that of its family.
 func (c *conversion) readRanges(chosen netip.Prefix, flag string, fields rangeFields) (ranges []netip.Prefix) {
 	for _, f := range fields {
-		text := f.text()
-		if !f.given() {
+		text := f.Text()
+		if !f.Given() {
 			text = f.fallback
 		}
 		for part := range strings.SplitSeq(text, ",") {
 			prefix, err := netip.ParsePrefix(strings.TrimSpace(part))
 			switch {
 			case chosen.IsValid() && (err != nil || prefix.Addr().Is4() == chosen.Addr().Is4()):
-				f.refuse(flag + " replaces it")
-				ranges = appendNew(ranges, chosen)
+				f.Refuse(flag + " replaces it")
+				ranges = lists.AppendNew(ranges, chosen)
 			case err != nil:
-				c.fail(f.value, "there is no range such as "+networking.DefaultPodRange+"; give one with "+flag)
+				c.fail(f.Value, "there is no range such as "+networking.DefaultPodRange+"; give one with "+flag)
 			default:
 				if prefix != prefix.Masked() {
 					c.notef("%s does not start at the beginning of its range. It is written as %s, which is what Kubernetes used.",
 						prefix, prefix.Masked())
 				}
-				if consume(f.value); isIPv6(prefix) {
-					c.ipv6Fields = append(c.ipv6Fields, f.value)
+				if input.Consume(f.Value); isIPv6(prefix) {
+					c.ipv6Fields = append(c.ipv6Fields, f.Value)
 				}
 				ranges = append(ranges, prefix.Masked())
 			}
@@ -65,19 +67,19 @@ func (c *conversion) readRanges(chosen netip.Prefix, flag string, fields rangeFi
 func isIPv6(r netip.Prefix) bool { return r.Addr().Is6() }
 
 // secondAddress gives a node of a dual-stack cluster its IPv6 address.
-func (c *conversion) secondAddress(n *clusterfile.Node, v *value) {
-	addr, err := netip.ParseAddr(v.text())
+func (c *conversion) secondAddress(n *clusterfile.Node, v *input.Value) {
+	addr, err := netip.ParseAddr(v.Text())
 	switch {
-	case !v.wantText():
+	case !v.WantText():
 	case !c.cluster.Network.HasIPv6():
-		v.dismiss("the cluster has no IPv6 ranges")
+		v.Dismiss("the cluster has no IPv6 ranges")
 	case n.AddressName() != "":
-		v.refuse("the node's host name stands for all of its addresses")
+		v.Refuse("the node's host name stands for all of its addresses")
 	case err != nil || !addr.Is6():
-		v.refuse(cmp.Or(whyUnusable(v), "it is not an IPv6 address"))
+		v.Refuse(cmp.Or(input.WhyUnusable(v), "it is not an IPv6 address"))
 	default:
-		consume(v)
-		n.Address, c.ipv6Fields = appendNew(n.Address, addr), append(c.ipv6Fields, v)
+		input.Consume(v)
+		n.Address, c.ipv6Fields = lists.AppendNew(n.Address, addr), append(c.ipv6Fields, v)
 	}
 }
 
@@ -97,27 +99,27 @@ func (c *conversion) fitFamilies() {
 	for _, n := range c.nodes {
 		n.Address = slices.DeleteFunc(n.Address, netip.Addr.Is6)
 	}
-	refuseAll(c.ipv6Fields, "IPv6 needs a pod range, a service range and an address of each node")
+	input.RefuseAll(c.ipv6Fields, "IPv6 needs a pod range, a service range and an address of each node")
 	c.warnf("The cluster has only IPv4, since the input lacks an IPv6 range or a node's IPv6 address. " +
 		"Add them before the install, as the families cannot change later: see docs/networks.md#ipv6.")
 }
 
 // nodeMask sets the size of each node's part of the pod range, in IPv4 or IPv6. Call it after fitFamilies.
-func (c *conversion) nodeMask(ipv6 bool, v *value, fallback string) {
+func (c *conversion) nodeMask(ipv6 bool, v *input.Value, fallback string) {
 	if !slices.ContainsFunc(c.cluster.Network.PodCIDRs, func(r netip.Prefix) bool { return isIPv6(r) == ipv6 }) {
-		v.dismiss("the cluster has no pod range of this family")
+		v.Dismiss("the cluster has no pod range of this family")
 		return
 	}
-	text, usual := cmp.Or(v.text(), fallback), "24"
+	text, usual := cmp.Or(v.Text(), fallback), "24"
 	if ipv6 {
 		usual = "64"
 	}
 	size, err := strconv.Atoi(text)
 	switch {
 	case text == "" || text == usual:
-		consume(v)
+		input.Consume(v)
 	case err != nil:
-		v.refuse(cmp.Or(whyUnusable(v), "it is not a prefix length"))
+		v.Refuse(cmp.Or(input.WhyUnusable(v), "it is not a prefix length"))
 	case ipv6:
 		c.setCluster(func(cluster *clusterfile.Cluster) {
 			cluster.Network.NodeCIDRMaskSizeIPv6 = networking.PrefixLength(size)
@@ -130,12 +132,12 @@ func (c *conversion) nodeMask(ipv6 bool, v *value, fallback string) {
 }
 
 // ownPodNetwork leaves the pod network to the user, as the field does.
-func (c *conversion) ownPodNetwork(from *value) {
+func (c *conversion) ownPodNetwork(from *input.Value) {
 	c.setCluster(func(cluster *clusterfile.Cluster) { cluster.Network.CNI = networking.None }, from)
 }
 
 // proxyMode sets kube-proxy's mode, which from stands for. Call it before any of kube-proxy's settings.
-func (c *conversion) proxyMode(mode string, from *value) {
+func (c *conversion) proxyMode(mode string, from *input.Value) {
 	if mode == "" || c.cluster.Network.KubeProxy == networking.None {
 		return
 	}
@@ -165,23 +167,23 @@ func (c *conversion) noteNetwork(pods, proxy string) {
 }
 
 // endpoint sets the outside balancer. The port may be part of the host.
-func (c *conversion) endpoint(host, port *value) {
-	if !host.wantText() {
+func (c *conversion) endpoint(host, port *input.Value) {
+	if !host.WantText() {
 		return
 	}
-	endpoint := host.text()
-	if port.wantText() {
-		endpoint = net.JoinHostPort(endpoint, port.text())
+	endpoint := host.Text()
+	if port.WantText() {
+		endpoint = net.JoinHostPort(endpoint, port.Text())
 	}
 	name, _, _ := validate.SplitHostPort(endpoint, layout.APIServerPort)
 	if name == "localhost" || net.ParseIP(name).IsLoopback() {
-		refuseAll([]*value{host, port}, reasonBalancer)
+		input.RefuseAll([]*input.Value{host, port}, reasonBalancer)
 		return
 	}
 	c.setCluster(func(cluster *clusterfile.Cluster) { cluster.API.Endpoint = endpoint }, host, port)
 }
 
-func (c *conversion) virtualIP(address string, from ...*value) bool {
+func (c *conversion) virtualIP(address string, from ...*input.Value) bool {
 	return c.setCluster(func(cluster *clusterfile.Cluster) { cluster.API.VirtualIP = address }, from...)
 }
 
@@ -203,7 +205,7 @@ func (c *conversion) fitEndpoint() {
 	}
 	if host != api.VirtualIP {
 		api.ExternalURL = "https://" + net.JoinHostPort(host, strconv.Itoa(layout.APIServerPort))
-		api.ExtraNames = appendNew(api.ExtraNames, host)
+		api.ExtraNames = lists.AppendNew(api.ExtraNames, host)
 		c.notef("The API's endpoint is one of the nodes, so it became api.externalURL: people's kubeconfigs depend on that node, " +
 			"and the cluster does not. api.virtualIP gives an address that outlives it.")
 	}

@@ -9,6 +9,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
@@ -17,15 +19,15 @@ import (
 
 // hostList returns the items of a list of hosts. Anything but a list fails the conversion, since a
 // cluster that lacks some of its hosts is of no use.
-func (c *conversion) hostList(v *value) []*value {
-	if v.given() && !v.is(yaml.SequenceNode) {
+func (c *conversion) hostList(v *input.Value) []*input.Value {
+	if v.Given() && !v.Is(yaml.SequenceNode) {
 		c.fail(v, "must be a list")
 	}
-	return v.list()
+	return v.List()
 }
 
 // addNodes calls add for each item of a list of hosts, unless they would make the cluster too large.
-func (c *conversion) addNodes(list *value, add func(host *value)) {
+func (c *conversion) addNodes(list *input.Value, add func(host *input.Value)) {
 	hosts := c.hostList(list)
 	if count := len(c.nodes) + len(hosts); count > clusterfile.MaxNodes && !c.tooLarge {
 		c.tooLarge = true
@@ -41,7 +43,7 @@ func (c *conversion) addNodes(list *value, add func(host *value)) {
 
 // addNode adds a node for a host of the input. text is its address, and v is the value that the address came from.
 // Without such a value, a name is only the input's label for the host. key names the format's field, for the error message.
-func (c *conversion) addNode(role clusterfile.Role, host, v *value, text, key string) *clusterfile.Node {
+func (c *conversion) addNode(role clusterfile.Role, host, v *input.Value, text, key string) *clusterfile.Node {
 	addr, err := netip.ParseAddr(text)
 	n := &clusterfile.Node{Role: role, Address: networking.Addresses{addr}}
 	switch family := c.firstFamily(); {
@@ -52,7 +54,7 @@ func (c *conversion) addNode(role clusterfile.Role, host, v *value, text, key st
 	case err != nil || addr.Is4() != (family == "IPv4"):
 		c.fail(cmp.Or(v, host), "Slipway needs the host's "+family+" address; give it in "+key)
 	}
-	consume(v)
+	input.Consume(v)
 	c.nodes, c.hosts = append(c.nodes, n), append(c.hosts, host)
 	return n
 }
@@ -84,36 +86,36 @@ func (c *conversion) checkNodes(advice string) error {
 }
 
 // nodeName names a node after text, which came from v. It uses lower case, as the kubelet does.
-func (c *conversion) nodeName(n *clusterfile.Node, v *value, text string) bool {
+func (c *conversion) nodeName(n *clusterfile.Node, v *input.Value, text string) bool {
 	name := strings.ToLower(text)
-	ok := name != "" && admit(clusterfile.NameObjection(name), v)
+	ok := name != "" && input.Admit(clusterfile.NameObjection(name), v)
 	if ok {
 		n.Name = name
 	}
 	return ok
 }
 
-func (c *conversion) nodeMetadata(n *clusterfile.Node, labels, annotations *value) {
-	labels.eachText(func(v *value) {
-		c.set(only(n), func(s *clusterfile.Settings) { put(&s.Labels, v.key, v.text()) }, v)
+func (c *conversion) nodeMetadata(n *clusterfile.Node, labels, annotations *input.Value) {
+	labels.EachText(func(v *input.Value) {
+		c.set(only(n), func(s *clusterfile.Settings) { put(&s.Labels, v.Key, v.Text()) }, v)
 	})
-	annotations.eachText(func(v *value) {
-		c.set(only(n), func(s *clusterfile.Settings) { put(&s.Annotations, v.key, v.text()) }, v)
+	annotations.EachText(func(v *input.Value) {
+		c.set(only(n), func(s *clusterfile.Settings) { put(&s.Annotations, v.Key, v.Text()) }, v)
 	})
 }
 
 // taints carries a list of Kubernetes' taints, or of kubectl's strings for them.
-func (c *conversion) taints(n *clusterfile.Node, list *value) {
-	for _, item := range list.list() {
-		from := []*value{item.get("key"), item.get("value"), item.get("effect")}
-		t := nodemeta.Taint{Key: from[0].text(), Value: from[1].text(), Effect: from[2].text()}
-		if item.text() != "" {
-			from, t = []*value{item}, nodemeta.SplitTaint(item.text())
+func (c *conversion) taints(n *clusterfile.Node, list *input.Value) {
+	for _, item := range list.List() {
+		from := []*input.Value{item.Get("key"), item.Get("value"), item.Get("effect")}
+		t := nodemeta.Taint{Key: from[0].Text(), Value: from[1].Text(), Effect: from[2].Text()}
+		if item.Text() != "" {
+			from, t = []*input.Value{item}, nodemeta.SplitTaint(item.Text())
 		}
 		if t.Key != "" && allText(from...) {
-			c.set(only(n), func(s *clusterfile.Settings) { s.Taints = appendNew(s.Taints, t) }, from...)
+			c.set(only(n), func(s *clusterfile.Settings) { s.Taints = lists.AppendNew(s.Taints, t) }, from...)
 		} else {
-			item.explain("a taint is KEY=VALUE:EFFECT, or a mapping of key, value and effect")
+			item.Explain("a taint is KEY=VALUE:EFFECT, or a mapping of key, value and effect")
 		}
 	}
 }
@@ -129,13 +131,13 @@ func (c *conversion) labelList(n *clusterfile.Node, use flagUse) {
 // taintList carries a flag with kubectl's strings for taints, joined by commas.
 func (c *conversion) taintList(n *clusterfile.Node, use flagUse) {
 	for text := range strings.SplitSeq(use.text, ",") {
-		c.set(only(n), func(s *clusterfile.Settings) { s.Taints = appendNew(s.Taints, nodemeta.SplitTaint(text)) }, use.from...)
+		c.set(only(n), func(s *clusterfile.Settings) { s.Taints = lists.AppendNew(s.Taints, nodemeta.SplitTaint(text)) }, use.from...)
 	}
 }
 
 // allText reports whether none of the values holds others, which an edit made from their text would lose.
-func allText(values ...*value) bool {
-	return !slices.ContainsFunc(values, func(v *value) bool { return v != nil && len(v.children) > 0 })
+func allText(values ...*input.Value) bool {
+	return !slices.ContainsFunc(values, (*input.Value).HasChildren)
 }
 
 const controlPlaneTaint = "node-role.kubernetes.io/control-plane"

@@ -4,13 +4,16 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 )
 
 // Report returns what the user must know, with what matters most first: the notes, then the fields that
 // were left for a reason, and then those that import does not know. Unless every field is wanted, those with one
 // reason share a line, and those without an effect are only counted.
 func (r *Result) Report(everyField bool) string {
-	var explained, unknown, idle []Field
+	var explained, unknown, idle []input.Field
 	for _, f := range r.NotCarried {
 		switch {
 		case f.Idle:
@@ -21,16 +24,13 @@ func (r *Result) Report(everyField bool) string {
 			explained = append(explained, f)
 		}
 	}
-	lines := func(fields []Field, summarize func([]Field) []string) (lines []string) {
+	lines := func(fields []input.Field, summarize func([]input.Field) []string) []string {
 		if !everyField {
 			return summarize(fields)
 		}
-		for _, f := range fields {
-			lines = append(lines, f.String())
-		}
-		return lines
+		return lists.Map(fields, input.Field.String)
 	}
-	count := func([]Field) []string { return []string{"--verbose lists them."} }
+	count := func([]input.Field) []string { return []string{"--verbose lists them."} }
 	return section("Check these first", len(r.Notes), r.Notes) +
 		section("Not carried over", len(explained), lines(explained, byReason)) +
 		section("Not carried over, and unknown to import", len(unknown), lines(unknown, byFile)) +
@@ -45,7 +45,7 @@ func section(title string, count int, lines []string) string {
 }
 
 // groupBy returns the fields that share a key, in the order of each key's first.
-func groupBy(fields []Field, key func(Field) string) (groups [][]Field) {
+func groupBy(fields []input.Field, key func(input.Field) string) (groups [][]input.Field) {
 	at := map[string]int{}
 	for _, f := range fields {
 		if _, ok := at[key(f)]; !ok {
@@ -58,12 +58,12 @@ func groupBy(fields []Field, key func(Field) string) (groups [][]Field) {
 
 // byReason has a line for each reason in a file: its first field, and the last keys of the others, so that
 // one feature does not hide behind another.
-func byReason(fields []Field) (lines []string) {
-	for _, group := range groupBy(fields, func(f Field) string { return f.File + "\n" + f.Reason }) {
-		line, kinds := group[0], groupBy(group, Field.lastKey)
+func byReason(fields []input.Field) (lines []string) {
+	for _, group := range groupBy(fields, func(f input.Field) string { return f.File + "\n" + f.Reason }) {
+		line, kinds := group[0], groupBy(group, lastKey)
 		names := []string{line.Path}
 		for _, kind := range kinds[1:] {
-			names = append(names, kind[0].lastKey())
+			names = append(names, lastKey(kind[0]))
 		}
 		line.Path = some(names, len(group))
 		lines = append(lines, line.String())
@@ -71,10 +71,10 @@ func byReason(fields []Field) (lines []string) {
 	return lines
 }
 
-var lastKey = regexp.MustCompile(`([\w-]+)(\[[^\]]*\])*$`)
+var keyAtEnd = regexp.MustCompile(`([\w-]+)(\[[^\]]*\])*$`)
 
-func (f Field) lastKey() string {
-	if match := lastKey.FindStringSubmatch(f.Path); match != nil {
+func lastKey(f input.Field) string {
+	if match := keyAtEnd.FindStringSubmatch(f.Path); match != nil {
 		return match[1]
 	}
 	return f.Path
@@ -91,13 +91,10 @@ func some(names []string, total int) string {
 }
 
 // byFile has a line for each file, with the paths of its first fields.
-func byFile(fields []Field) (lines []string) {
-	for _, group := range groupBy(fields, func(f Field) string { return f.File }) {
-		var paths []string
-		for _, f := range group {
-			paths = append(paths, f.Path)
-		}
-		lines = append(lines, Field{File: group[0].File, Path: some(paths, len(paths))}.String())
+func byFile(fields []input.Field) (lines []string) {
+	for _, group := range groupBy(fields, func(f input.Field) string { return f.File }) {
+		paths := lists.Map(group, func(f input.Field) string { return f.Path })
+		lines = append(lines, input.Field{File: group[0].File, Path: some(paths, len(paths))}.String())
 	}
 	return lines
 }

@@ -7,14 +7,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/lifetime"
 )
 
 // isRKE recognises RKE1's cluster.yml, which has no kind, by the list of roles of a node.
-func isRKE(documents []*value) bool {
-	return slices.ContainsFunc(documents[0].get("nodes").items(), func(node *value) bool {
-		return node.get("address") != nil && len(node.get("role").items()) > 0
+func isRKE(documents []*input.Value) bool {
+	return slices.ContainsFunc(documents[0].Get("nodes").Items(), func(node *input.Value) bool {
+		return node.Get("address") != nil && len(node.Get("role").Items()) > 0
 	})
 }
 
@@ -67,69 +68,69 @@ var rkeComponents = []struct {
 	{"kubeproxy", kubeProxy},
 }
 
-func readRKE(c *conversion, documents []*value) error {
+func readRKE(c *conversion, documents []*input.Value) error {
 	file := documents[0]
-	file.explainKeys(rkeReasons)
-	file.dismissKeys(reasonRKE, rkeIdle...)
-	c.name(file.get("cluster_name"), "local")
-	version, _, _ := strings.Cut(file.get("kubernetes_version").text(), "-")
-	c.version(file.get("kubernetes_version"), version)
+	file.ExplainKeys(rkeReasons)
+	file.DismissKeys(reasonRKE, rkeIdle...)
+	c.name(file.Get("cluster_name"), "local")
+	version, _, _ := strings.Cut(file.Get("kubernetes_version").Text(), "-")
+	c.version(file.Get("kubernetes_version"), version)
 	c.rkeNetwork(file)
-	c.extraNames(file.get("authentication", "sans").list()...)
-	file.get("authentication", "strategy").consumeIf("x509")
-	file.get("authorization", "mode").consumeIf("rbac")
-	file.get("authorization", "mode").explain("Slipway always uses RBAC")
+	c.extraNames(file.Get("authentication", "sans").List()...)
+	file.Get("authentication", "strategy").ConsumeIf("x509")
+	file.Get("authorization", "mode").ConsumeIf("rbac")
+	file.Get("authorization", "mode").Explain("Slipway always uses RBAC")
 
-	c.addNodes(file.get("nodes"), func(node *value) { c.rkeNode(node, file) })
+	c.addNodes(file.Get("nodes"), func(node *input.Value) { c.rkeNode(node, file) })
 	if err := c.checkNodes("give one the role controlplane"); err != nil {
 		return err
 	}
 	for i, node := range c.hosts {
-		c.setSchedulable(c.nodes[i], node.get("role").item("worker") != nil)
+		c.setSchedulable(c.nodes[i], node.Get("role").Item("worker") != nil)
 	}
 	c.notef("RKE's SSH user needs only Docker. Slipway's must be root, or able to sudo.")
-	c.rkeServices(file.get("services"))
+	c.rkeServices(file.Get("services"))
 	c.rkeAddons(file)
-	c.rkeSnapshots(file.get("services", "etcd", "backup_config"))
+	c.rkeSnapshots(file.Get("services", "etcd", "backup_config"))
 	return nil
 }
 
-func (c *conversion) rkeNetwork(file *value) {
-	services := file.get("services")
-	api, controller := services.get("kube-api", "service_cluster_ip_range"), services.get("kube-controller", "service_cluster_ip_range")
-	pods := services.get("kube-controller", "cluster_cidr")
-	c.ranges(rangeFields{{pods, "10.42.0.0/16"}}, rangeFields{{first(api, controller), "10.43.0.0/16"}})
-	controller.consumeIf(api.text())
-	controller.explain("the API server's range counts")
-	c.dnsDomain(services.get("kubelet", "cluster_domain"))
-	services.get("kubelet", "cluster_dns_server").consumeIf(c.cluster.Network.DNSAddress().String())
+func (c *conversion) rkeNetwork(file *input.Value) {
+	services := file.Get("services")
+	api, controller := services.Get("kube-api", "service_cluster_ip_range"), services.Get("kube-controller", "service_cluster_ip_range")
+	pods := services.Get("kube-controller", "cluster_cidr")
+	c.ranges(rangeFields{{pods, "10.42.0.0/16"}}, rangeFields{{input.First(api, controller), "10.43.0.0/16"}})
+	controller.ConsumeIf(api.Text())
+	controller.Explain("the API server's range counts")
+	c.dnsDomain(services.Get("kubelet", "cluster_domain"))
+	services.Get("kubelet", "cluster_dns_server").ConsumeIf(c.cluster.Network.DNSAddress().String())
 
-	if plugin := file.get("network", "plugin"); plugin.text() == "none" {
+	if plugin := file.Get("network", "plugin"); plugin.Text() == "none" {
 		c.ownPodNetwork(plugin)
 	}
-	mode := services.get("kubeproxy", "extra_args", "proxy-mode")
-	c.proxyMode(mode.text(), mode)
+	mode := services.Get("kubeproxy", "extra_args", "proxy-mode")
+	c.proxyMode(mode.Text(), mode)
 	c.noteNetwork("RKE's, which is Canal by default", "RKE's default, iptables")
 
-	dns := file.get("dns")
-	if dns.get("provider").text() == "none" {
-		c.ownDNS(dns.get("provider"))
+	dns := file.Get("dns")
+	if dns.Get("provider").Text() == "none" {
+		c.ownDNS(dns.Get("provider"))
 		return
 	}
-	dns.get("provider").consumeIf("coredns")
-	c.dnsUpstreams(dns.get("upstreamnameservers"))
-	if address := dns.get("nodelocal", "ip_address"); address.wantText() {
+	dns.Get("provider").ConsumeIf("coredns")
+	c.dnsUpstreams(dns.Get("upstreamnameservers"))
+	if address := dns.Get("nodelocal", "ip_address"); address.WantText() {
 		c.nodeCache(address)
 	}
-	for _, zone := range dns.get("stubdomains").keys() {
-		c.stubZone(zone.key, nil, zone)
+	for _, zone := range dns.Get("stubdomains").Keys() {
+		c.stubZone(zone.Key, nil, zone)
 	}
 }
 
-func (c *conversion) rkeNode(node, file *value) {
-	roles := node.get("role")
+func (c *conversion) rkeNode(node, file *input.Value) {
+	roles := node.Get("role")
 	c.hostList(roles)
-	controlPlane, worker, member := roles.item("controlplane"), roles.item("worker"), roles.item("etcd")
+	controlPlane, worker, member := roles.Item("controlplane"), roles.Item("worker"), roles.Item("etcd")
 	if (controlPlane == nil) != (member == nil) {
 		c.notef("The etcd hosts differ from the control plane. Slipway runs etcd on every control-plane node, and only there.")
 	}
@@ -137,74 +138,74 @@ func (c *conversion) rkeNode(node, file *value) {
 	switch {
 	case controlPlane != nil:
 		role = clusterfile.ControlPlane
-		consume(member)
+		input.Consume(member)
 	case worker == nil:
-		node.explain("the host has neither the role controlplane nor worker")
+		node.Explain("the host has neither the role controlplane nor worker")
 		return
 	}
-	consume(controlPlane, worker)
-	member.explain(reasonEtcd)
-	node.dismissKeys(reasonRKE, "docker_socket", "ssh_agent_auth")
-	node.get("ssh_cert_path").explain(reasonSSHCertificate)
+	input.Consume(controlPlane, worker)
+	member.Explain(reasonEtcd)
+	node.DismissKeys(reasonRKE, "docker_socket", "ssh_agent_auth")
+	node.Get("ssh_cert_path").Explain(reasonSSHCertificate)
 
-	public := node.get("address")
-	address := first(node.get("internal_address"), public)
-	n := c.addNode(role, node, address, address.text(), "internal_address")
+	public := node.Get("address")
+	address := input.First(node.Get("internal_address"), public)
+	n := c.addNode(role, node, address, address.Text(), "internal_address")
 	// RKE names a Node after its address, where Slipway would take the host's name.
-	name := first(node.get("hostname_override"), public)
-	c.nodeName(n, name, name.text())
-	key := first(node.get("ssh_key_path"), file.get("ssh_key_path"))
-	file.get("ssh_key_path").dismiss("each node has a key of its own")
-	c.login(n, login{host: public, port: node.get("port"), user: node.get("user"), key: key})
-	if node.get("ssh_key").given() {
+	name := input.First(node.Get("hostname_override"), public)
+	c.nodeName(n, name, name.Text())
+	key := input.First(node.Get("ssh_key_path"), file.Get("ssh_key_path"))
+	file.Get("ssh_key_path").Dismiss("each node has a key of its own")
+	c.login(n, login{host: public, port: node.Get("port"), user: node.Get("user"), key: key})
+	if node.Get("ssh_key").Given() {
 		c.notef(noteKeyLeftOut)
 	}
-	if bastion := file.get("bastion_host"); bastion.get("address").wantText() {
-		c.jump(n, "", login{bastion.get("address"), bastion.get("port"), bastion.get("user"), bastion.get("ssh_key_path"), nil})
+	if bastion := file.Get("bastion_host"); bastion.Get("address").WantText() {
+		c.jump(n, "", login{bastion.Get("address"), bastion.Get("port"), bastion.Get("user"), bastion.Get("ssh_key_path"), nil})
 	}
-	c.nodeMetadata(n, node.get("labels"), nil)
-	c.taints(n, node.get("taints"))
+	c.nodeMetadata(n, node.Get("labels"), nil)
+	c.taints(n, node.Get("taints"))
 }
 
-func (c *conversion) rkeServices(services *value) {
-	all, api := c.everywhere(), services.get("kube-api")
-	c.part(apiServer, all).flagUnless(usualNodePorts, "service-node-port-range", api.get("service_node_port_range"))
-	api.get("secrets_encryption_config", "enabled").encryption()
-	api.get("pod_security_policy").consumeIf("false")
-	if audit := api.get("audit_log"); audit.get("enabled").says(true) {
-		consume(audit.get("enabled"))
-		c.auditPolicy(audit.get("configuration", "policy"))
+func (c *conversion) rkeServices(services *input.Value) {
+	all, api := c.everywhere(), services.Get("kube-api")
+	c.part(apiServer, all).flagUnless(usualNodePorts, "service-node-port-range", api.Get("service_node_port_range"))
+	carryEncryption(api.Get("secrets_encryption_config", "enabled"))
+	api.Get("pod_security_policy").ConsumeIf("false")
+	if audit := api.Get("audit_log"); audit.Get("enabled").Says(true) {
+		input.Consume(audit.Get("enabled"))
+		c.auditPolicy(audit.Get("configuration", "policy"))
 	}
-	c.part(kubelet, all).field(services.get("kubelet", "fail_swap_on"), "failSwapOn")
+	c.part(kubelet, all).field(services.Get("kubelet", "fail_swap_on"), "failSwapOn")
 
 	for _, k := range rkeComponents {
-		p, service := c.part(k.component, all), services.get(k.key)
-		service.get("image").dismiss(reasonRKE)
+		p, service := c.part(k.component, all), services.Get(k.key)
+		service.Get("image").Dismiss(reasonRKE)
 		var uses []flagUse
-		if pull := api.get("always_pull_images"); k.component == apiServer && pull.readSwitch() {
-			uses = append(uses, flagUse{"enable-admission-plugins", "AlwaysPullImages", []*value{pull}})
+		if pull := api.Get("always_pull_images"); k.component == apiServer && pull.ReadSwitch() {
+			uses = append(uses, flagUse{"enable-admission-plugins", "AlwaysPullImages", []*input.Value{pull}})
 		}
-		service.get("extra_args").eachText(func(v *value) { uses = append(uses, flagUse{v.key, v.flagText(), []*value{v}}) })
-		for _, flag := range service.get("extra_args_array").keys() {
-			for _, v := range flag.list() {
-				uses = append(uses, flagUse{flag.key, v.flagText(), []*value{v}})
+		service.Get("extra_args").EachText(func(v *input.Value) { uses = append(uses, flagUse{v.Key, v.FlagText(), []*input.Value{v}}) })
+		for _, flag := range service.Get("extra_args_array").Keys() {
+			for _, v := range flag.List() {
+				uses = append(uses, flagUse{flag.Key, v.FlagText(), []*input.Value{v}})
 			}
 		}
-		p.flagUses(slices.DeleteFunc(uses, func(use flagUse) bool { return use.name == "proxy-mode" && use.from[0].carried }))
-		for _, variable := range service.get("extra_env").list() {
-			name, text, _ := strings.Cut(variable.text(), "=")
+		p.flagUses(slices.DeleteFunc(uses, func(use flagUse) bool { return use.name == "proxy-mode" && use.from[0].Carried }))
+		for _, variable := range service.Get("extra_env").List() {
+			name, text, _ := strings.Cut(variable.Text(), "=")
 			p.variable(name, text, variable)
 		}
 		if k.isPod() {
-			p.rkeBinds(service.get("extra_binds"))
+			p.rkeBinds(service.Get("extra_binds"))
 		}
 	}
 }
 
 // rkeBinds carries Docker's SOURCE:TARGET[:OPTIONS].
-func (p part) rkeBinds(binds *value) {
-	for i, bind := range binds.list() {
-		source, rest, _ := strings.Cut(bind.text(), ":")
+func (p part) rkeBinds(binds *input.Value) {
+	for i, bind := range binds.List() {
+		source, rest, _ := strings.Cut(bind.Text(), ":")
 		target, options, _ := strings.Cut(rest, ":")
 		m := bindMount(i, source, cmp.Or(target, source))
 		for option := range strings.SplitSeq(options, ",") {
@@ -216,21 +217,21 @@ func (p part) rkeBinds(binds *value) {
 			case option == "z":
 				m.SELinuxLabel = "shared"
 			case option != "rw":
-				bind.refuse("one of its options has no counterpart")
+				bind.Refuse("one of its options has no counterpart")
 			}
 		}
 		p.mount(m, bind)
 	}
 }
 
-func (c *conversion) rkeAddons(file *value) {
-	for _, manifests := range file.get("addons_include").list() {
+func (c *conversion) rkeAddons(file *input.Value) {
+	for _, manifests := range file.Get("addons_include").List() {
 		c.manifests(manifests)
 	}
 	var bundled []string
 	for _, addon := range [][2]string{{"ingress", "the NGINX ingress controller"}, {"monitoring", "metrics-server"}} {
-		if settings := file.get(addon[0]); settings.get("provider").text() == "none" {
-			settings.dismiss(reasonSwitchedOff)
+		if settings := file.Get(addon[0]); settings.Get("provider").Text() == "none" {
+			settings.Dismiss(input.ReasonSwitchedOff)
 		} else {
 			bundled = append(bundled, addon[1])
 		}
@@ -241,18 +242,18 @@ func (c *conversion) rkeAddons(file *value) {
 }
 
 // rkeSnapshots carries the schedule over. RKE counts it in hours, and keeps so many snapshots.
-func (c *conversion) rkeSnapshots(config *value) {
-	if enabled := config.get("enabled"); enabled.says(false) {
+func (c *conversion) rkeSnapshots(config *input.Value) {
+	if enabled := config.Get("enabled"); enabled.Says(false) {
 		c.notef("The hosts keep snapshots of etcd, although RKE's were switched off. See upkeep.snapshots.")
 	} else {
-		consume(enabled)
+		input.Consume(enabled)
 	}
-	every, keep := config.get("interval_hours"), config.get("retention")
-	if hours, err := strconv.ParseUint(every.text(), 10, 16); err == nil && hours > 0 {
+	every, keep := config.Get("interval_hours"), config.Get("retention")
+	if hours, err := strconv.ParseUint(every.Text(), 10, 16); err == nil && hours > 0 {
 		interval := lifetime.Duration(time.Duration(hours) * time.Hour)
 		c.setCluster(func(cluster *clusterfile.Cluster) { cluster.Upkeep.Snapshots.Every = interval }, every)
 	}
-	if count, err := strconv.ParseUint(keep.text(), 10, 16); err == nil && count > 0 {
+	if count, err := strconv.ParseUint(keep.Text(), 10, 16); err == nil && count > 0 {
 		c.setCluster(func(cluster *clusterfile.Cluster) { cluster.Upkeep.Snapshots.Keep = clusterfile.Count(count) }, keep)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
@@ -34,7 +36,7 @@ func (k component) hasRemoved(flag string) bool {
 }
 
 // cloudProvider reports whether a program still starts with a value of --cloud-provider.
-func (p part) cloudProvider(name string, from []*value) bool {
+func (p part) cloudProvider(name string, from []*input.Value) bool {
 	if name != "external" && name != "" {
 		p.leaveOutRemoved("built-in cloud providers", from)
 		return false
@@ -85,9 +87,9 @@ func withoutItems(values []string, unwanted func(item string) bool) (kept, dropp
 }
 
 // leaveOutRemoved lists the values that have a flag, gate or plugin that Kubernetes has removed.
-func (c *conversion) leaveOutRemoved(name string, from []*value) {
-	c.removed = appendNew(c.removed, name)
-	refuseAll(from, "Kubernetes no longer has "+name)
+func (c *conversion) leaveOutRemoved(name string, from []*input.Value) {
+	c.removed = lists.AppendNew(c.removed, name)
+	input.RefuseAll(from, "Kubernetes no longer has "+name)
 }
 
 // noteOtherVersion names the flags and gates that were kept, if the input may be for another minor version.
@@ -149,13 +151,13 @@ func (p part) fitFileFlags() {
 			continue
 		}
 		delete(args, flag)
-		refuseAll(p.sourcesOf(flag), "it names a file that the program would not find on a new host")
+		input.RefuseAll(p.sourcesOf(flag), "it names a file that the program would not find on a new host")
 		p.warnf("--%s of %s was left out, since a new host lacks its file. %s", flag, p.component, adviceOnFile(flag))
 	}
 	// The kubelet takes these two together or not at all.
 	if config, programs := "image-credential-provider-config", "image-credential-provider-bin-dir"; args[config] == nil {
 		delete(args, programs)
-		refuseAll(p.sourcesOf(programs), "it needs --"+config)
+		input.RefuseAll(p.sourcesOf(programs), "it needs --"+config)
 	}
 }
 
@@ -189,12 +191,12 @@ func (p part) fitCompanions() {
 		if args[pair.flag] = kept; len(kept) == 0 {
 			delete(args, pair.flag)
 		}
-		refuseAll(p.sourcesOf(pair.flag), fmt.Sprintf("%s does not start without --%s", pair.item, pair.needs))
+		input.RefuseAll(p.sourcesOf(pair.flag), fmt.Sprintf("%s does not start without --%s", pair.item, pair.needs))
 		p.warnf("%s was taken out of --%s, so it decides no request until you set it again with --%s.", pair.item, pair.flag, pair.needs)
 	}
 }
 
 // sourcesOf returns the values that have given the part's one node a flag.
-func (p part) sourcesOf(flag string) []*value {
+func (p part) sourcesOf(flag string) []*input.Value {
 	return p.claims[slot{p.to[0], p.slot("flag", flag)}].from
 }

@@ -1,4 +1,4 @@
-package convert
+package input
 
 import (
 	"regexp"
@@ -13,7 +13,8 @@ import (
 // what was left shows no values. This file finds those in fields that are read,
 // such as flags and annotations. It would rather leave out too much.
 
-const reasonSecret = "it may be a secret, and none is copied"
+// ReasonSecret is why a field that looks like a secret is left behind.
+const ReasonSecret = "it may be a secret, and none is copied"
 
 const secretWord = `(password|passwd|passphrase|secret|token|credentials?|(api|access|private)[-_]?key)`
 
@@ -40,7 +41,8 @@ var (
 // These remember the answers of the two slow patterns, since every host has the same keys and many of the same values.
 var secretNames, secretTexts memo.Table[bool]
 
-func isSecretName(name string) bool {
+// IsSecretName judges a setting by its name alone.
+func IsSecretName(name string) bool {
 	return secretNames.Get([]byte(name), func() bool { return secretName.MatchString(name) })
 }
 
@@ -48,34 +50,34 @@ func isSecretText(text string) bool {
 	return secretTexts.Get([]byte(text), func() bool { return secretText.MatchString(text) })
 }
 
-// looksSecret judges a setting by its name and its text.
-func looksSecret(name, text string) bool {
+// LooksSecret judges a setting by its name and its text.
+func LooksSecret(name, text string) bool {
 	switch {
 	case isSecretText(text) || isSecretText(name):
 		return true
 	case text == "" || strings.EqualFold(text, "true") || strings.EqualFold(text, "false"):
 		return false
 	}
-	return isSecretName(name) && (!strings.HasPrefix(text, "/") || !fileName.MatchString(name))
+	return IsSecretName(name) && (!strings.HasPrefix(text, "/") || !fileName.MatchString(name))
 }
 
 // isSecret remembers its answer, since a variable of a group is asked about for each of its hosts.
-func (v *value) isSecret() bool {
+func (v *Value) isSecret() bool {
 	if v.secret == nil {
 		v.secret = new(v.mayHoldSecret())
 	}
 	return *v.secret
 }
 
-func (v *value) mayHoldSecret() bool {
+func (v *Value) mayHoldSecret() bool {
 	switch {
 	case v.tag == "!vault":
 		return true
-	case v.is(yaml.ScalarNode):
-		return looksSecret(v.key, v.text())
+	case v.Is(yaml.ScalarNode):
+		return LooksSecret(v.Key, v.Text())
 	}
 	// A host or a group may have any name.
-	return !v.ansible && len(v.children) > 0 && isSecretName(v.key)
+	return !v.ansible && len(v.children) > 0 && IsSecretName(v.Key)
 }
 
 var (
@@ -85,25 +87,25 @@ var (
 	selectorKey = regexp.MustCompile(`^(topology|label|existing\w*)Key$`)
 )
 
-// mayHoldChartSecret looks for secrets in a chart's values, where one may also be an item of name and value.
-func (v *value) mayHoldChartSecret() (found bool) {
-	v.walk(func(v *value) {
-		name := v.key
+// MayHoldChartSecret looks for secrets in a chart's values, where one may also be an item of name and value.
+func (v *Value) MayHoldChartSecret() (found bool) {
+	v.Walk(func(v *Value) {
+		name := v.Key
 		if name == "value" {
-			name = v.parent.get("name").text()
+			name = v.parent.Get("name").Text()
 		}
-		_, isSwitch := v.boolean()
-		named := isSecretName(name) || chartSecretName.MatchString(name) && !selectorKey.MatchString(name)
-		found = found || named && v.text() != "" && !isSwitch
+		_, isSwitch := v.Boolean()
+		named := IsSecretName(name) || chartSecretName.MatchString(name) && !selectorKey.MatchString(name)
+		found = found || named && v.Text() != "" && !isSwitch
 	})
 	return found
 }
 
-// shownKey is showKey for a value, which may be the rest of a password that a comma
+// shownKey is ShowKey for a value, which may be the rest of a password that a comma
 // or a space has cut in two, as in {passwd: ab,cd} and ansible_password=ab cd=.
-func (v *value) shownKey() string {
-	for rest := v; rest.parent.is(yaml.MappingNode) && rest.index > 0 && !rest.given(); {
-		before := rest.parent.children[rest.index-1]
+func (v *Value) shownKey() string {
+	for rest := v; rest.parent.Is(yaml.MappingNode) && rest.Index > 0 && !rest.Given(); {
+		before := rest.parent.children[rest.Index-1]
 		if before.line != v.line {
 			break
 		}
@@ -112,14 +114,14 @@ func (v *value) shownKey() string {
 		}
 		rest = before
 	}
-	return shownKeys.Get([]byte(v.key), func() string { return showKey(v.key) })
+	return shownKeys.Get([]byte(v.Key), func() string { return ShowKey(v.Key) })
 }
 
-// shownKeys remembers the answers of showKey, since every host has the same keys.
+// shownKeys remembers the answers of ShowKey, since every host has the same keys.
 var shownKeys memo.Table[string]
 
-// showKey returns a key without what may be a secret.
-func showKey(key string) string {
+// ShowKey returns a key without what may be a secret.
+func ShowKey(key string) string {
 	if m := runOn.FindStringSubmatch(key); m != nil {
 		return m[1] + "..."
 	}
@@ -128,8 +130,3 @@ func showKey(key string) string {
 	}
 	return key
 }
-
-// harmlessVariable matches the environment variables that are known to hold no
-// secret. Any other could, whatever its name.
-var harmlessVariable = regexp.MustCompile(`^(GO(GC|MAXPROCS|MEMLIMIT|DEBUG|TRACEBACK)|TZ|SSL_CERT_(FILE|DIR)|` +
-	`(ETCD|KUBE)_\w+|(?i:(https?|no)_proxy))$`)

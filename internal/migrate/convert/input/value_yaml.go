@@ -1,32 +1,34 @@
-package convert
+package input
 
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/slipway-k8s/slipway/internal/migrate/ansible"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
-func readYAML(file string, text []byte) ([]*value, error) {
+func readYAML(file string, text []byte) ([]*Value, error) {
 	nodes, err := yamltree.ReadDocuments(text)
 	if at := placeholder.FindIndex(text); err != nil && at != nil {
 		return nil, Errors{{File: file, Line: 1 + bytes.Count(text[:at[0]], []byte("\n")), Reason: reasonTemplate}}
 	} else if err != nil {
 		return nil, unreadable(file, err)
 	}
-	var documents []*value
+	var documents []*Value
 	for i, n := range nodes {
-		document := &value{source: &source{file: file}, line: n.Line}
+		document := &Value{source: &source{file: file}, line: n.Line}
 		if err := document.fill(n); err != nil {
 			return nil, err
 		}
 		if len(nodes) > 1 {
-			document.name = cmp.Or(kindName.FindString(document.get("kind").text()), fmt.Sprintf("document%d", i+1))
+			document.name = cmp.Or(kindName.FindString(document.Get("kind").Text()), fmt.Sprintf("document%d", i+1))
 		}
 		documents = append(documents, document)
 	}
@@ -38,12 +40,12 @@ var placeholder = regexp.MustCompile(`(?m)^[^#"'\n]*(\{\{|\{%)|^[ \t]*%\{`)
 
 const reasonTemplate = "this is a template; render it first"
 
-// embedded returns the document that a text holds, or else the value itself.
-func (v *value) embedded() *value {
-	if v.text() == "" {
+// Embedded returns the document that a text holds, or else the value itself.
+func (v *Value) Embedded() *Value {
+	if v.Text() == "" {
 		return v
 	}
-	if documents, err := readYAML(v.file, []byte(v.text())); err == nil && len(documents) == 1 {
+	if documents, err := readYAML(v.file, []byte(v.Text())); err == nil && len(documents) == 1 {
 		return documents[0]
 	}
 	return v
@@ -53,7 +55,7 @@ var kindName = regexp.MustCompile(`^[A-Z][A-Za-z]+$`)
 
 func unalias(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
 
-func (v *value) fill(n *yaml.Node) error {
+func (v *Value) fill(n *yaml.Node) error {
 	n = unalias(n)
 	v.kind, v.tag, v.scalar, v.quoted = n.Kind, n.Tag, n.Value, n.Style&^yaml.FlowStyle != 0
 	if n.Kind == yaml.MappingNode {
@@ -69,9 +71,9 @@ func (v *value) fill(n *yaml.Node) error {
 
 // fillKeys adds the keys of a mapping that are not taken yet: first its own,
 // then those that it merges in. Of a key that it repeats, the last counts.
-func (v *value) fillKeys(mapping *yaml.Node, taken map[string]bool) error {
+func (v *Value) fillKeys(mapping *yaml.Node, taken map[string]bool) error {
 	var merges []*yaml.Node
-	own := map[string]*value{}
+	own := map[string]*Value{}
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		key, content := unalias(pair[0]), unalias(pair[1])
 		switch {
@@ -102,8 +104,37 @@ func notMapping(n *yaml.Node) bool { return unalias(n).Kind != yaml.MappingNode 
 // tagSuperseded hides a key that is given again.
 const tagSuperseded = "superseded"
 
-func (v *value) supersede(line int) {
+func (v *Value) supersede(line int) {
 	if v != nil {
 		v.tag, v.hint = tagSuperseded, fmt.Sprintf("the key is given again on line %d", line)
 	}
+}
+
+// ReadDocuments reads a file of YAML, or an Ansible inventory in INI.
+func ReadDocuments(file string, data []byte) ([]*Value, error) {
+	text, err := yamltree.ReadText(data)
+	if err != nil {
+		return nil, unreadable(file, err)
+	}
+	if ansible.IsVault(text) {
+		return nil, Errors{{File: file, Reason: `it is encrypted; import a copy from "ansible-vault decrypt --output"`}}
+	}
+	if ansible.IsINI(text) {
+		inventory, err := readINI(file, string(text))
+		return []*Value{inventory}, err
+	}
+	return readYAML(file, text)
+}
+
+// anchorName is how the YAML library quotes a password that starts with *.
+var anchorName = regexp.MustCompile(`anchor '.*'`)
+
+// unreadable turns an error from reading a file as text or YAML into one for the user.
+func unreadable(file string, err error) error {
+	at := Field{File: file, Reason: err.Error()}
+	if problems, ok := errors.AsType[yamltree.Problems](err); ok {
+		at.Line, at.Reason = problems[0].Line, problems[0].Message
+	}
+	at.Reason = anchorName.ReplaceAllString(at.Reason, "anchor")
+	return Errors{at}
 }
