@@ -82,10 +82,12 @@ var layers = []layer{
 	{"lab", with(base, "artifact/cache"), false},
 	{"cli/ui", with(base, "artifact/cache", "client/backup", "component", "plan/"), false},
 	{"cli/support", with(base, "component", "component/mask", "migrate/kubeadm", "plan/"), false},
-	{"cli/command", with(base, "artifact/", "cli/ui", "client/addon", "client/backup", "client/nodesource", "client/remote", "engine", "plan", "plan/locate", "plan/op/pool"), false},
+	{"cli/command", with(base, "artifact/", "cli/ui", "client/addon", "client/backup", "client/nodesource", "client/remote", "engine", "plan", "plan/locate", "plan/op/pool", "plan/status"), false},
+	{"cli/survey", with(base, "cli/command", "engine"), false},
+	{"cli/monitor", with(base, "artifact/resolve", "cli/command", "cli/survey", "cli/ui", "client/kube", "client/remote", "engine", "engine/serve/", "plan", "plan/status"), false},
 	// These commands never contact a cluster, so they have neither the engine nor SSH.
 	{"cli/local", with(base, "artifact/", "cli/command", "cli/ui", "client/addon", "lab", "migrate/convert/"), false},
-	{"cli", with(base, "artifact/", "cli/command", "cli/local", "cli/support", "cli/ui", "client/", "component", "engine/", "migrate/", "plan/"), false},
+	{"cli", with(base, "artifact/", "cli/command", "cli/local", "cli/monitor", "cli/support", "cli/survey", "cli/ui", "client/", "component", "engine/", "migrate/", "plan/"), false},
 }
 
 // programs has the same for the folders under cmd.

@@ -14,9 +14,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
+	"github.com/slipway-k8s/slipway/internal/cli/survey"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 	"github.com/slipway-k8s/slipway/internal/migrate/adopt"
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
@@ -36,9 +38,9 @@ type adopted struct {
 
 type adoptOptions struct {
 	command.Options
-	ssh     sshFlags
-	name    string
-	bundles []string
+	ssh        survey.Flags
+	host, name string
+	bundles    []string
 }
 
 func newAdoptCommand() *cobra.Command {
@@ -57,10 +59,10 @@ is never overwritten.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&o.ssh.host, "host", "", "a control-plane host, as `[user@]host[:port]`")
+	flags.StringVar(&o.host, "host", "", "a control-plane host, as `[user@]host[:port]`")
 	flags.StringVar(&o.name, "name", "", "the cluster's name (default: kubeadm's clusterName)")
 	flags.StringArrayVar(&o.bundles, "bundle", nil, "the `path` of a bundle of binaries and images")
-	o.ssh.add(flags)
+	o.ssh.Add(flags)
 	o.AddDraftFile(cmd)
 	o.AddOutput(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("host"))
@@ -72,20 +74,20 @@ func (o *adoptOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	dir := filepath.Dir(o.File)
-	written, taken, err := o.ssh.routes(dir)
+	written, taken, err := o.ssh.Routes(o.host, dir)
 	if err != nil {
 		return err
 	}
 	dialer := command.NewDialer(cmd)
 	defer dialer.Close()
-	s := &surveyor{dialer: dialer, route: taken}
-	found, err := s.survey(cmd.Context(), o.name)
+	s := &survey.Surveyor{Dialer: dialer, Route: taken}
+	found, err := readCluster(cmd.Context(), s, o.name)
 	if err != nil {
 		return err
 	}
 	c := found.Cluster
 	for i := range c.Nodes {
-		c.Nodes[i].SSH = s.login(written, c.Nodes[i].IP())
+		c.Nodes[i].SSH = s.Login(written, c.Nodes[i].IP())
 	}
 	for _, path := range o.bundles {
 		if path, err = command.PathFrom(dir, path); err != nil {
@@ -94,7 +96,7 @@ func (o *adoptOptions) run(cmd *cobra.Command) error {
 		c.Bundles = append(c.Bundles, path)
 	}
 	if slices.ContainsFunc(c.Nodes, func(n clusterfile.Node) bool { return len(n.SSH.Jump) == len(written) }) {
-		found.Notes = append(found.Notes, "Other nodes are reached through "+taken.named().Host+
+		found.Notes = append(found.Notes, "Other nodes are reached through "+taken.Named().Host+
 			". Give each an ssh.host or a bastion, or they cannot be reached while that host is down")
 	}
 	for _, key := range c.DropPodSecrets() {
@@ -138,15 +140,15 @@ func (o *adoptOptions) write(cmd *cobra.Command, found adopted) error {
 	})
 }
 
-func (s *surveyor) survey(ctx context.Context, name string) (adopted, error) {
-	fact, host := s.greet(ctx), s.route.named().Host
+func readCluster(ctx context.Context, s *survey.Surveyor, name string) (adopted, error) {
+	fact, host := s.Greet(ctx), s.Route.Named().Host
 	switch h := fact.Get(); {
 	case h == nil:
 		return adopted{}, fmt.Errorf("%s: %w", host, fact.Cause())
 	case h.Identity != nil && h.Identity.ControlPlane:
-		return s.rebuild(ctx, h, name)
+		return rebuildFile(ctx, s, h, name)
 	case h.Kubeadm != nil && h.Kubeadm.Pods[component.APIServer] != nil:
-		return s.describe(ctx, h.Kubeadm, name)
+		return describeKubeadm(ctx, s, h.Kubeadm, name)
 	}
 	reason := host + " is no control-plane host of kubeadm's or Slipway's"
 	return adopted{}, plan.Refuse(plan.CodeCannotAdopt, "", reason, "Name one that runs an API server").Err()
@@ -159,13 +161,14 @@ func cannotAdopt(reason string, obstacles ...string) error {
 	return plan.Refuse(plan.CodeCannotAdopt, "", reason, "Nothing was written").Err()
 }
 
-func (s *surveyor) describe(ctx context.Context, k *state.Kubeadm, name string) (found adopted, err error) {
+func describeKubeadm(ctx context.Context, s *survey.Surveyor, k *state.Kubeadm, name string) (found adopted, err error) {
 	if obstacles := adopt.Hindrances(k); len(obstacles) > 0 {
 		return found, cannotAdopt(notAdoptable, obstacles...)
 	}
 	server, err := kubeadm.ParsePod(component.APIServer, k.Pods[component.APIServer])
+	var address netip.Addr
 	if err == nil {
-		s.first, err = netip.ParseAddr(server.Flags.Last("advertise-address"))
+		address, err = netip.ParseAddr(server.Flags.Last("advertise-address"))
 	}
 	if err != nil {
 		return found, cannotAdopt(notAdoptable, "the API server's --advertise-address cannot be told: "+err.Error())
@@ -173,8 +176,8 @@ func (s *surveyor) describe(ctx context.Context, k *state.Kubeadm, name string) 
 	if p := k.Claimed.Processes[component.APIServer]; !p.Healthy {
 		return found, cannotAdopt(notAdoptable, "the API server on "+k.Node+" is not healthy: "+p.Problem)
 	}
-	s.inside = s.route.inside(ctx, s.first)
-	session := s.connect(ctx)
+	s.Locate(ctx, address)
+	session := s.Connect(ctx)
 	defer session.Close()
 	var api adopt.API
 	if err := session.ReadAPI(ctx, session.ObserveHosts(ctx), func(c *kube.Client) (err error) {
@@ -186,30 +189,26 @@ func (s *surveyor) describe(ctx context.Context, k *state.Kubeadm, name string) 
 	var nodes []clusterfile.Node
 	for _, n := range api.Nodes {
 		if addr := adopt.Address(n); addr.IsValid() {
-			nodes = append(nodes, s.node(addr))
+			nodes = append(nodes, s.Node(addr))
 		}
 	}
 	session.Add(ctx, nodes...)
 	found = adopted{From: "kubeadm", Result: adopt.Describe(name, k, api, session.ObserveHosts(ctx).Hosts)}
-	var obstacles []string
-	for _, f := range found.Obstacles {
-		obstacles = append(obstacles, f.String())
-	}
-	if len(obstacles) > 0 {
-		return found, cannotAdopt(notAdoptable, obstacles...)
+	if len(found.Obstacles) > 0 {
+		return found, cannotAdopt(notAdoptable, lists.Map(found.Obstacles, adopt.Finding.String)...)
 	}
 	return found, nil
 }
 
-// rebuild takes the newest applied spec that any control-plane host has.
-func (s *surveyor) rebuild(ctx context.Context, h *state.Host, name string) (found adopted, err error) {
+// rebuildFile takes the newest applied spec that any control-plane host has.
+func rebuildFile(ctx context.Context, s *survey.Surveyor, h *state.Host, name string) (found adopted, err error) {
 	if name != "" && name != h.Identity.Cluster {
 		return found, command.BadUsagef("this is Slipway's cluster %s, which cannot be renamed: leave out --name", h.Identity.Cluster)
 	}
-	s.orient(ctx, h)
-	session := s.connect(ctx)
+	s.Orient(ctx, h)
+	session := s.Connect(ctx)
 	defer session.Close()
-	session.Add(ctx, s.voters(h.Membership)...)
+	session.Add(ctx, s.Voters(h.Membership)...)
 	observed := session.ObserveHosts(ctx)
 	found = adopted{From: "slipway", Result: adopt.Result{NotCarried: []adopt.Finding{}}}
 	found.Notes = []string{"The file has the settings that were last applied. " +
@@ -219,7 +218,7 @@ func (s *surveyor) rebuild(ctx context.Context, h *state.Host, name string) (fou
 			found.Notes = append(found.Notes, fmt.Sprintf("%s may have a newer record, and cannot be reached: %v", addr, fact.Cause()))
 		}
 	}
-	source := cmp.Or(observed.AppliedOn(h.Identity.Cluster), s.first)
+	source := cmp.Or(observed.AppliedOn(h.Identity.Cluster), h.Identity.Address)
 	if found.Cluster, err = session.ReadApplied(ctx, source); err != nil {
 		return found, fmt.Errorf("%s: %w", source, err)
 	}

@@ -64,7 +64,7 @@ func (o *backupOptions) job(cmd *cobra.Command, c *clusterfile.Cluster) (job eng
 }
 
 func (o *backupOptions) run(cmd *cobra.Command) error {
-	cluster, err := command.LoadCluster(cmd.Context(), o.File, toUseAPI)
+	cluster, err := command.LoadCluster(cmd.Context(), o.File, command.ToUseAPI)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (o *sourceOptions) place(cmd *cobra.Command, args []string) (p backup.Place
 		args = append(args, o.from)
 	}
 	if len(args) == 0 {
-		c, err := command.LoadFile(cmd.Context(), o.File, noSecrets)
+		c, err := command.LoadFile(cmd.Context(), o.File, command.NoSecrets)
 		if err != nil {
 			return p, "", fmt.Errorf("%w\n  To do without the cluster file, name one source, %s", err, sourceForms)
 		}

@@ -45,7 +45,7 @@ func newBackupListCommand() *cobra.Command {
 
 // listAll shows what it can of both, since it is needed most when one of them is lost.
 func (o *sourceOptions) listAll(cmd *cobra.Command) error {
-	c, err := command.LoadCluster(cmd.Context(), o.File, noSecrets)
+	c, err := command.LoadCluster(cmd.Context(), o.File, command.NoSecrets)
 	if err != nil {
 		return fmt.Errorf("%w\n  To do without the cluster file, name one source, %s", err, sourceForms)
 	}
@@ -64,7 +64,7 @@ func (o *sourceOptions) listAll(cmd *cobra.Command) error {
 }
 
 func (o *sourceOptions) listSnapshots(cmd *cobra.Command) (_ []ui.HostSnapshot, unreachable []string) {
-	s, err := openSession(cmd, o.File, clusterfile.ForLogin, controlPlane)
+	s, err := openSession(cmd, o.File, clusterfile.ForLogin, command.ControlPlane)
 	if err != nil {
 		return nil, []string{"the hosts: " + err.Error()}
 	}
@@ -89,7 +89,7 @@ func listFilesBackups(ctx context.Context, c *clusterfile.Cluster) (_ []backup.E
 
 // hostSnapshots lists those of upgrades too, oldest first. It also has a line for each host that does not answer.
 func hostSnapshots(c *clusterfile.Cluster, observed state.Cluster) (all []ui.HostSnapshot, unreachable []string) {
-	for _, node := range controlPlane(c) {
+	for _, node := range command.ControlPlane(c) {
 		fact := observed.Hosts[node.IP()]
 		h, name := fact.Get(), snapshot.NodeName(node, fact.Get(), nil)
 		if h == nil {

@@ -8,7 +8,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
-	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/status"
 )
@@ -19,8 +18,8 @@ func newCertsCommand() *cobra.Command {
 		Use:   "certs",
 		Short: "List every certificate with its expiry, on disk and as served",
 		Args:  cobra.NoArgs,
-		RunE: inSession(&o, clusterfile.ForLogin|clusterfile.ForHosts, toContact, func(ctx context.Context, s *session) error {
-			certs, notes, err := s.listCertificates(ctx, s.ObserveHosts(ctx))
+		RunE: inSession(&o, clusterfile.ForLogin|clusterfile.ForHosts, command.ToContact, func(ctx context.Context, s *session) error {
+			certs, notes, err := command.ListCertificates(ctx, s.Session, s.cluster, s.ObserveHosts(ctx))
 			if err != nil {
 				return err
 			}
@@ -37,14 +36,4 @@ func newCertsCommand() *cobra.Command {
 			return err
 		}),
 	})
-}
-
-func (s *session) listCertificates(ctx context.Context, observed state.Cluster) ([]status.CertificateStatus, []plan.Note, error) {
-	goal, err := recordedGoal(s.cluster, observed)
-	if err != nil {
-		return nil, nil, err
-	}
-	certs, notes := status.Certificates(goal, observed)
-	s.AddServed(ctx, certs)
-	return certs, notes, nil
 }

@@ -25,7 +25,7 @@ import (
 type change struct {
 	cluster *clusterfile.Cluster
 	// resolver is nil for a command that uploads nothing, and leaves the add-ons alone.
-	resolver *resolver
+	resolver *command.Artifacts
 	// settle works out what to plan. It may log in to more hosts, and then replaces the observation.
 	settle func(*session, *state.Cluster) (intent, error)
 	// review may refuse the predicted steps. It may be nil.
@@ -67,10 +67,10 @@ func (o *runOptions) run(cmd *cobra.Command, c change) error {
 		return err
 	}
 	timings := ui.NewTimings(time.Now())
-	session := connect(cmd, c.cluster, toContact(c.cluster))
+	session := connect(cmd, c.cluster, command.ToContact(c.cluster))
 	defer session.Close()
 	if c.resolver != nil {
-		session.watchAddons(c.resolver.addons)
+		session.watchAddons(c.resolver.Addons)
 	}
 	r := changeRun{runOptions: o, change: c, session: session, timings: timings}
 	if err := o.lock(session); err != nil {
@@ -129,7 +129,7 @@ func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, e
 	if err != nil || len(predicted.Steps) == 0 {
 		return predicted.Notes, err
 	}
-	if err := r.resolver.verify(ctx, predicted.Steps); err != nil {
+	if err := r.resolver.Verify(ctx, predicted.Steps); err != nil {
 		return nil, err
 	}
 	diffs := func() []plan.Diff { return r.session.maskedDiffs(ctx, planner, observed, predicted.Steps) }
@@ -164,7 +164,7 @@ func (r *changeRun) pursue(asked intent, observed state.Cluster) ([]plan.Note, e
 // assess predicts the run, and makes the checks of the preflight, an install and an upgrade. The
 // warnings are among the decision's notes too.
 func (s *session) assess(
-	ctx context.Context, planner *planner.Planner, observed state.Cluster, resolver *resolver,
+	ctx context.Context, planner *planner.Planner, observed state.Cluster, resolver *command.Artifacts,
 ) (d plan.Decision, warnings []plan.Note, err error) {
 	d, err = planner.Assess(observed, func(inquiry plan.Inquiry) plan.Answers { return s.Inquire(ctx, observed, inquiry, resolver) })
 	if err != nil {
@@ -223,16 +223,4 @@ func commandLine(cmd *cobra.Command) string {
 		}
 	})
 	return strings.Join(words, " ")
-}
-
-// recordedGoal aims at the file with the artifacts that the hosts have, for a
-// command that needs no bundle.
-func recordedGoal(c *clusterfile.Cluster, observed state.Cluster) (plan.Goal, error) {
-	recorded, _ := observed.Records(c.Name)
-	if recorded == nil {
-		// With no record the plan refuses, and says why.
-		recorded = &state.Applied{}
-	}
-	applied, err := plan.NewApplied(c, recorded.Artifacts)
-	return plan.Goal{Cluster: c, Applied: applied}, err
 }

@@ -20,9 +20,9 @@ func newCheckCommand() *cobra.Command {
 		Use:   "check",
 		Short: "Show all that is wrong with the hosts; exit with 4 if a finding is an error",
 		Args:  cobra.NoArgs,
-		RunE: inSession(&o, toCompare, toContact, func(ctx context.Context, s *session) error {
+		RunE: inSession(&o, command.ToCompare, command.ToContact, func(ctx context.Context, s *session) error {
 			observed := s.Observe(ctx)
-			goal, err := recordedGoal(s.cluster, observed)
+			goal, err := command.RecordedGoal(s.cluster, observed)
 			if err != nil {
 				return err
 			}

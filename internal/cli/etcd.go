@@ -24,7 +24,7 @@ func newEtcdCommand() *cobra.Command {
 func newDefragCommand() *cobra.Command {
 	var (
 		o       approvalOptions
-		allow   allowances
+		allow   command.Allowances
 		message string
 	)
 	cmd := &cobra.Command{
@@ -34,7 +34,7 @@ func newDefragCommand() *cobra.Command {
 			"It needs nothing of the Kubernetes API.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := command.LoadCluster(cmd.Context(), o.File, toUseAPI)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, command.ToUseAPI)
 			if err != nil {
 				return err
 			}
@@ -47,7 +47,7 @@ func newDefragCommand() *cobra.Command {
 				return err
 			}
 			observed := session.ObserveEtcd(cmd.Context())
-			planner := planner.New(plan.Goal{Cluster: cluster}, catalog.ForDefrag(allow.granted()))
+			planner := planner.New(plan.Goal{Cluster: cluster}, catalog.ForDefrag(allow.Granted()))
 			d, err := planner.Predict(observed)
 			if err := cmp.Or(err, plan.Refused(d.Refusals)); err != nil {
 				return err
@@ -69,7 +69,7 @@ func newDefragCommand() *cobra.Command {
 		},
 	}
 	o.add(cmd)
-	allow.add(cmd)
+	allow.Add(cmd)
 	cmd.Flags().StringVarP(&message, "message", "m", "", "a note for the history")
 	return cmd
 }

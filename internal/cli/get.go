@@ -37,11 +37,11 @@ func newGetCommand() *cobra.Command {
 	}
 	cmd.AddCommand(
 		getCommand("static-pod NODE COMPONENT", "Print a control-plane pod as its kubelet reports it",
-			cobra.MatchAll(cobra.ExactArgs(2), namesStaticPod), toCompare, getStaticPod),
-		getCommand("kubeadm-config", "Print kubeadm's ClusterConfiguration", cobra.NoArgs, toUseAPI, getKubeadmConfig),
+			cobra.MatchAll(cobra.ExactArgs(2), namesStaticPod), command.ToCompare, getStaticPod),
+		getCommand("kubeadm-config", "Print kubeadm's ClusterConfiguration", cobra.NoArgs, command.ToUseAPI, getKubeadmConfig),
 		getCommand("kubelet-config [NODE]", "Print the kubelets' shared configuration, or the one that a node runs with",
-			cobra.MaximumNArgs(1), toUseAPI, getKubeletConfig),
-		getCommand("node ADDRESS", "Print the Node with an address or a name", cobra.ExactArgs(1), toUseAPI, getNode),
+			cobra.MaximumNArgs(1), command.ToUseAPI, getKubeletConfig),
+		getCommand("node ADDRESS", "Print the Node with an address or a name", cobra.ExactArgs(1), command.ToUseAPI, getNode),
 	)
 	return cmd
 }
@@ -55,7 +55,7 @@ func getCommand(use, short string, args cobra.PositionalArgs, uses clusterfile.U
 			if output != "yaml" && output != "json" {
 				return command.BadUsagef("--output: use yaml or json")
 			}
-			s, err := openSession(cmd, o.File, uses, controlPlane)
+			s, err := openSession(cmd, o.File, uses, command.ControlPlane)
 			if err != nil {
 				return err
 			}

@@ -20,7 +20,7 @@ func newHistoryCommand() *cobra.Command {
 			"the upkeep. With --output json, the last 30 also have the time of each step, or of the 50 slowest.\n" +
 			"Kubeconfigs are counted apart: the newest 100 are kept, and of the older ones the 900 that expire last.",
 		Args: cobra.NoArgs,
-		RunE: inSession(&o, clusterfile.ForLogin, controlPlane, func(ctx context.Context, s *session) error {
+		RunE: inSession(&o, clusterfile.ForLogin, command.ControlPlane, func(ctx context.Context, s *session) error {
 			runs, err := s.History(ctx, s.ObserveHosts(ctx))
 			if err != nil {
 				return err

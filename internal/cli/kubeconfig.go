@@ -106,7 +106,7 @@ func (o *kubeconfigOptions) runPrint(cmd *cobra.Command) error {
 	if err := command.KeepPrivate(cmd.OutOrStdout()); err != nil {
 		return err
 	}
-	cluster, err := command.LoadCluster(cmd.Context(), o.File, toUseAPI)
+	cluster, err := command.LoadCluster(cmd.Context(), o.File, command.ToUseAPI)
 	if err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (o *kubeconfigOptions) runPrint(cmd *cobra.Command) error {
 
 // issue returns a new credential, and the URL of the API.
 func (o *kubeconfigOptions) issue(cmd *cobra.Command, c *clusterfile.Cluster) (engine.Credential, string, error) {
-	s := connect(cmd, c, controlPlane(c))
+	s := connect(cmd, c, command.ControlPlane(c))
 	defer s.Close()
 	credential, signer, err := s.Issue(cmd.Context(), o.subject, o.ttl, historyEntry(cmd, "", nil))
 	return credential, outsideURL(c.API, signer), err

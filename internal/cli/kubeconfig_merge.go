@@ -25,7 +25,7 @@ func (o *kubeconfigOptions) runMerge(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := command.LoadCluster(cmd.Context(), o.File, toUseAPI)
+	cluster, err := command.LoadCluster(cmd.Context(), o.File, command.ToUseAPI)
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (o *kubeconfigOptions) fetch(cmd *cobra.Command, file string) (kubeconfig.C
 		return kubeconfig.Credential{}, command.BadUsagef("a new certificate needs the cluster file: %w\n"+
 			"  If it has moved, run slipway kubeconfig --merge with its new path", err)
 	}
-	cluster, err := command.LoadCluster(cmd.Context(), file, toUseAPI)
+	cluster, err := command.LoadCluster(cmd.Context(), file, command.ToUseAPI)
 	if err != nil {
 		return kubeconfig.Credential{}, err
 	}

@@ -37,7 +37,7 @@ func (o *kubeconfigOptions) runOIDC(cmd *cobra.Command) (err error) {
 			return command.BadUsage(err)
 		}
 	}
-	s := connect(cmd, cluster, controlPlane(cluster))
+	s := connect(cmd, cluster, command.ControlPlane(cluster))
 	defer s.Close()
 	ca, host, err := s.ClusterCA(cmd.Context())
 	if err != nil {

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
@@ -38,15 +37,3 @@ func listedNode(c *clusterfile.Cluster, observed state.Cluster, word string) (cl
 
 // nodeChoice picks the nodes that a command logs in to.
 type nodeChoice func(*clusterfile.Cluster) []clusterfile.Node
-
-// toContact leaves out workers in maintenance. A control-plane host in maintenance
-// is still observed, since it counts for the quorum.
-func toContact(c *clusterfile.Cluster) []clusterfile.Node {
-	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n clusterfile.Node) bool {
-		return n.Role == clusterfile.Worker && n.InMaintenance()
-	})
-}
-
-func controlPlane(c *clusterfile.Cluster) []clusterfile.Node {
-	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n clusterfile.Node) bool { return n.Role != clusterfile.ControlPlane })
-}

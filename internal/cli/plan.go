@@ -47,9 +47,9 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	defer resolver.Close()
-	session := connect(cmd, goal.Cluster, toContact(goal.Cluster))
+	session := connect(cmd, goal.Cluster, command.ToContact(goal.Cluster))
 	defer session.Close()
-	session.watchAddons(resolver.addons)
+	session.watchAddons(resolver.Addons)
 	observed := session.Observe(cmd.Context())
 	if goal, err = o.settle(goal, observed, resolver); err != nil {
 		return err
@@ -96,16 +96,16 @@ func (o *planOptions) closingText(d plan.Decision) string {
 	if o.out != "" {
 		fmt.Fprintf(&text, "Saved. To run it: slipway apply -f %s --plan %s\n", o.File, o.out)
 	}
-	if !o.allow.granted().Outage && slices.ContainsFunc(d.Steps, func(s plan.Step) bool { return s.Impact == plan.Outage }) {
+	if !o.allow.Granted().Outage && slices.ContainsFunc(d.Steps, func(s plan.Step) bool { return s.Impact == plan.Outage }) {
 		text.WriteString("The API will be down for a moment, so apply needs --allow outage.\n")
 	}
-	if !o.allow.granted().Downgrade && len(d.Downgrades) > 0 {
+	if !o.allow.Granted().Downgrade && len(d.Downgrades) > 0 {
 		text.WriteString(ui.Paragraph("This is a downgrade, so apply needs --allow downgrade: " + strings.Join(d.Downgrades, ", ") + "."))
 	}
-	if !o.allow.granted().PruneData && slices.ContainsFunc(d.Steps, plan.Step.PrunesData) {
+	if !o.allow.Granted().PruneData && slices.ContainsFunc(d.Steps, plan.Step.PrunesData) {
 		text.WriteString("This deletes CRDs, namespaces or volumes, so apply needs --allow prune-data.\n")
 	}
-	if !o.allow.granted().PruneData && slices.ContainsFunc(d.Steps, plan.Step.PrunesPods) {
+	if !o.allow.Granted().PruneData && slices.ContainsFunc(d.Steps, plan.Step.PrunesPods) {
 		text.WriteString("This deletes pods that have no controller, so apply needs --allow prune-data.\n")
 	}
 	return text.String()

@@ -27,7 +27,7 @@ func newQueueListCommand() *cobra.Command {
 		Use:   "list",
 		Short: "List the nodes in the queue, and what each waits for",
 		Args:  cobra.NoArgs,
-		RunE: inSession(&o, clusterfile.ForLogin, controlPlane, func(ctx context.Context, s *session) error {
+		RunE: inSession(&o, clusterfile.ForLogin, command.ControlPlane, func(ctx context.Context, s *session) error {
 			observed := s.ObserveHosts(ctx)
 			if err := plan.Refused(check.NotSetUp(s.cluster, observed)); err != nil {
 				return err
@@ -73,13 +73,13 @@ func newQueueCancelCommand() *cobra.Command {
 			}
 			return cobra.MinimumNArgs(1)(cmd, args)
 		},
-	}, controlPlane, func(q *queueSession, words []string) (string, error) {
+	}, command.ControlPlane, func(q *queueSession, words []string) (string, error) {
 		for i, word := range words {
 			if node, _, err := snapshot.Lookup(q.cluster, q.observed, word); err == nil { // or else the queue alone may know it
 				words[i] = node.Name
 			}
 		}
-		turn, err := q.queue().Cancel(q.observed, words, whoAmI())
+		turn, err := q.queue().Cancel(q.observed, words, command.WhoAmI())
 		if err == nil {
 			err = q.execute(turn)
 		}
@@ -91,15 +91,15 @@ func newQueueCancelCommand() *cobra.Command {
 
 func newQueuePauseCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "pause", Short: "Let no more nodes begin", Args: cobra.NoArgs}
-	return editingQueue(cmd, controlPlane, func(q *queueSession, _ []string) (string, error) {
-		return "The queue is paused. Nodes that have begun are seen through.", q.execute(q.queue().Pause(q.observed, whoAmI()))
+	return editingQueue(cmd, command.ControlPlane, func(q *queueSession, _ []string) (string, error) {
+		return "The queue is paused. Nodes that have begun are seen through.", q.execute(q.queue().Pause(q.observed, command.WhoAmI()))
 	})
 }
 
 func newQueueResumeCommand() *cobra.Command {
 	var noWait bool
 	cmd := &cobra.Command{Use: "resume", Short: "End a pause, and work the queue", Args: cobra.NoArgs}
-	editingQueue(cmd, toContact, func(q *queueSession, _ []string) (string, error) {
+	editingQueue(cmd, command.ToContact, func(q *queueSession, _ []string) (string, error) {
 		if err := q.execute(q.queue().Pause(q.observed, "")); err != nil || noWait {
 			return "The queue is not paused.", err
 		}

@@ -31,14 +31,14 @@ type queueSession struct {
 }
 
 func openQueue(cmd *cobra.Command, o *changeOptions, nodes nodeChoice) (*queueSession, error) {
-	s, err := openSession(cmd, o.File, toCompare, nodes)
+	s, err := openSession(cmd, o.File, command.ToCompare, nodes)
 	if err != nil {
 		return nil, err
 	}
 	q := &queueSession{session: s, asJSON: o.JSON()}
 	if err = o.lock(s); err == nil {
 		q.observed = q.Observe(cmd.Context())
-		q.goal, err = recordedGoal(q.cluster, q.observed)
+		q.goal, err = command.RecordedGoal(q.cluster, q.observed)
 	}
 	if err != nil {
 		q.Close()

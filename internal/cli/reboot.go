@@ -17,14 +17,14 @@ import (
 // enqueueOptions are the flags of a command that adds to the queue.
 type enqueueOptions struct {
 	approvalOptions
-	allow  allowances
+	allow  command.Allowances
 	wish   reboot.Wish
 	noWait bool
 }
 
 func (o *enqueueOptions) add(cmd *cobra.Command) {
 	o.approvalOptions.add(cmd)
-	o.allow.add(cmd)
+	o.allow.Add(cmd)
 	cmd.Flags().BoolVar(&o.noWait, "no-wait", false, "only queue it, for slipway serve or slipway queue resume")
 	cmd.Flags().StringVarP(&o.wish.Entry.Message, "message", "m", "", "a note for the history")
 }
@@ -77,7 +77,7 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 	if err := o.checkConsent(cmd); err != nil {
 		return err
 	}
-	q, err := openQueue(cmd, &o.changeOptions, toContact)
+	q, err := openQueue(cmd, &o.changeOptions, command.ToContact)
 	if err != nil {
 		return err
 	}
@@ -90,8 +90,8 @@ func (o *enqueueOptions) run(cmd *cobra.Command, kind state.QueueKind, words []s
 		o.wish.Nodes = append(o.wish.Nodes, node.Name)
 	}
 	e := &o.wish.Entry
-	e.Kind, e.Round, e.Who, e.AllowOutage = kind, rand.Text(), whoAmI(), o.allow.granted().Outage
-	policy := plan.Policy{Allow: plan.Allow{PruneData: o.allow.granted().PruneData}}
+	e.Kind, e.Round, e.Who, e.AllowOutage = kind, rand.Text(), command.WhoAmI(), o.allow.Granted().Outage
+	policy := plan.Policy{Allow: plan.Allow{PruneData: o.allow.Granted().PruneData}}
 	turn, d := reboot.NewWorker(q.goal, policy, "").Enqueue(q.observed, &o.wish, func(inquiry plan.Inquiry) plan.Answers {
 		return q.Inquire(cmd.Context(), q.observed, inquiry, nil) // it has no trials, which alone need blobs
 	})

@@ -22,7 +22,7 @@ func newReleaseCommand() *cobra.Command {
 			"Binaries, units and the pod network stay, and no pod restarts. slipway adopt takes the cluster back.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, command.ToCompare)
 			if err != nil {
 				return err
 			}
@@ -33,7 +33,7 @@ func newReleaseCommand() *cobra.Command {
 					return fmt.Sprintf("Cluster %s belongs to kubeadm after %s.", cluster.Name, took)
 				},
 				settle: func(_ *session, observed *state.Cluster) (intent, error) {
-					goal, err := recordedGoal(cluster, *observed)
+					goal, err := command.RecordedGoal(cluster, *observed)
 					return intent{goal, catalog.ForRelease()}, err
 				},
 				review: func(goal plan.Goal, observed state.Cluster, _ []plan.Step) error {

@@ -20,7 +20,7 @@ import (
 func newRemoveCommand() *cobra.Command {
 	var (
 		o     runOptions
-		allow allowances
+		allow command.Allowances
 	)
 	cmd := &cobra.Command{
 		Use:   "remove NODE...",
@@ -30,7 +30,7 @@ func newRemoveCommand() *cobra.Command {
 			"While the file still lists a node, it comes back only with apply --rejoin.",
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, command.ToCompare)
 			if err != nil {
 				return err
 			}
@@ -43,7 +43,7 @@ func newRemoveCommand() *cobra.Command {
 				question: "Remove " + names + " from cluster " + cluster.Name + "?", idle: names + " " + has + " already been removed.",
 				done: func(took time.Duration) string { return fmt.Sprintf("Removed %s in %s.%s", names, took, next) },
 				settle: func(session *session, observed *state.Cluster) (intent, error) {
-					goal, err := recordedGoal(cluster, *observed)
+					goal, err := command.RecordedGoal(cluster, *observed)
 					if err != nil {
 						return intent{}, err
 					}
@@ -58,13 +58,13 @@ func newRemoveCommand() *cobra.Command {
 						err = o.lock(session)
 						*observed = session.Observe(cmd.Context())
 					}
-					return intent{goal, catalog.ForRemoval(nodes, plan.Allow{PruneData: allow.granted().PruneData})}, err
+					return intent{goal, catalog.ForRemoval(nodes, plan.Allow{PruneData: allow.Granted().PruneData})}, err
 				},
 			})
 		},
 	}
 	o.add(cmd)
-	allow.add(cmd)
+	allow.Add(cmd)
 	return cmd
 }
 

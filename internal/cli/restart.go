@@ -74,7 +74,7 @@ func ownProcesses(c *clusterfile.Cluster) map[string]string {
 func newRestartCommand() *cobra.Command {
 	var (
 		o     runOptions
-		allow allowances
+		allow command.Allowances
 		wish  restart.Wish
 		nodes []string
 	)
@@ -93,7 +93,7 @@ func newRestartCommand() *cobra.Command {
 			if cmd.Flags().Changed("nodes") && len(nodes) == 0 {
 				return command.BadUsagef("--nodes is empty; leave it out to restart %s everywhere", args[0])
 			}
-			cluster, err := command.LoadCluster(cmd.Context(), o.File, toCompare)
+			cluster, err := command.LoadCluster(cmd.Context(), o.File, command.ToCompare)
 			if err != nil {
 				return err
 			}
@@ -105,7 +105,7 @@ func newRestartCommand() *cobra.Command {
 				question: "Restart " + wish.Process + " as planned?", idle: "Nothing to restart.",
 				done: func(took time.Duration) string { return fmt.Sprintf("Restarted %s in %s.", wish.Process, took) },
 				settle: func(_ *session, observed *state.Cluster) (intent, error) {
-					goal, err := recordedGoal(cluster, *observed)
+					goal, err := command.RecordedGoal(cluster, *observed)
 					if err != nil {
 						return intent{}, err
 					}
@@ -119,13 +119,13 @@ func newRestartCommand() *cobra.Command {
 						}
 					}
 					request := wish.Settle(cluster, *observed, rand.Text())
-					return intent{goal, catalog.ForRestart(request, plan.Allow{Outage: allow.granted().Outage})}, nil
+					return intent{goal, catalog.ForRestart(request, plan.Allow{Outage: allow.Granted().Outage})}, nil
 				},
 			})
 		},
 	}
 	o.add(cmd)
-	allow.add(cmd)
+	allow.Add(cmd)
 	cmd.Flags().StringSliceVar(&nodes, "nodes", nil, "only on these nodes, by name, host name or address")
 	cmd.Flags().BoolVar(&wish.Unhealthy, "unhealthy", false, "only where it fails its health check")
 	cmd.Flags().BoolVar(&wish.Reissue, "reissue", false, "give it new certificates too")

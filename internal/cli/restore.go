@@ -33,7 +33,7 @@ type restoreOptions struct {
 
 func (o *restoreOptions) add(cmd *cobra.Command, from string) {
 	o.runOptions.add(cmd)
-	o.goal.allow.add(cmd)
+	o.goal.allow.Add(cmd)
 	cmd.Flags().StringVar(&o.from, "from", "", from)
 	cmd.Flags().StringSliceVar(&o.lost, "lost", nil, "confirm by name that these control-plane hosts are off")
 	_ = cmd.MarkFlagRequired("from") // it exists
@@ -109,7 +109,7 @@ func (o *restoreOptions) restore(cmd *cobra.Command) error {
 	}
 	defer verified.Close()
 	fmt.Fprintf(cmd.ErrOrStderr(), "Verified %s, taken %s.\n", ui.Clean(verified.Location), verified.Taken.Local().Format(time.DateTime))
-	resolver.saved.Applied, resolver.saved.Upgrade = verified.Applied, verified.Upgrade
+	resolver.Saved.Applied, resolver.Saved.Upgrade = verified.Applied, verified.Upgrade
 	source.Keys, source.Database = verified.Keys, io.NewSectionReader(verified.Database, 0, verified.Snapshot.Size)
 	source.History = verified.History
 	saved := restore.SavedBackup(verified.Identity, verified.Taken, verified.Applied, verified.Membership, verified.Upgrade)
@@ -135,7 +135,7 @@ func openBackup(cmd *cobra.Command, from string, identityFiles []string, cluster
 // findSnapshot takes the first control-plane host whose copy is intact.
 func (s *session) findSnapshot(observed state.Cluster, name string, source *engine.Source) (restore.Request, error) {
 	errs := []error{fmt.Errorf("no control-plane host that can be reached has an intact snapshot %s", name)}
-	for _, node := range controlPlane(s.cluster) {
+	for _, node := range command.ControlPlane(s.cluster) {
 		if !observed.Hosts[node.IP()].Get().HasSnapshot(name) || node.InMaintenance() {
 			continue
 		}
@@ -164,7 +164,7 @@ func restoreQuestion(cluster, from string, recovers bool) string {
 type sourceFinder func(*session, state.Cluster) (restore.Request, error)
 
 // put runs a restore or, if source is nil, a recovery.
-func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, resolver *resolver, source *engine.Source, find sourceFinder) error {
+func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, resolver *command.Artifacts, source *engine.Source, find sourceFinder) error {
 	name := goal.Cluster.Name
 	return o.run(cmd, change{
 		cluster: goal.Cluster, resolver: resolver, source: source, idle: nothingToDo(name),
@@ -176,7 +176,7 @@ func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, resolver *resol
 				err = session.TryVault(cmd.Context())
 			}
 			if err == nil {
-				goal, err = resolver.resolve(goal, *observed)
+				goal, err = resolver.Resolve(goal, *observed)
 			}
 			if err != nil {
 				return intent{}, err

@@ -1,5 +1,5 @@
-// Package cli has the commands that work on a cluster, one file each, and joins them with those of package
-// local into Slipway's command line. Results go to stdout and progress to stderr.
+// Package cli has the commands that work on a cluster, one file each, and joins them with those of packages
+// local and monitor into Slipway's command line. Results go to stdout and progress to stderr.
 package cli
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/cli/local"
+	"github.com/slipway-k8s/slipway/internal/cli/monitor"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
@@ -53,10 +54,10 @@ func newRootCommand() *cobra.Command {
 	group("change", "Install and change it", newPlanCommand(), newApplyCommand(), newRemoveCommand())
 	group("access", "Connect to it", newKubeconfigCommand(), newTunnelCommand(), newSSHCommand())
 	group("inspect", "Find out what is wrong",
-		newStatusCommand(), newLogsCommand(), newHistoryCommand(), newCertsCommand(), newGetCommand(), newSupportBundleCommand())
+		monitor.NewStatusCommand(), newLogsCommand(), newHistoryCommand(), newCertsCommand(), newGetCommand(), newSupportBundleCommand())
 	group("maintain", "Maintain it",
 		newRestartCommand(), newRebootCommand(), newRepairCommand(), newQueueCommand(),
-		newRotateCommand(), newEtcdCommand(), newServeCommand())
+		newRotateCommand(), newEtcdCommand(), monitor.NewServeCommand())
 	group("disaster", "Back up and recover", newBackupCommand(), newRestoreCommand(), newRecoverCommand())
 	group("leave", "Hand it over or take it down", newReleaseCommand(), newDestroyCommand())
 	group("artifacts", "Manage binaries and images", local.NewBundleCommand(), local.NewImagesCommand(), local.NewCacheCommand())

@@ -48,7 +48,7 @@ func newRotationCommand(kind state.RotationKind, short string) *cobra.Command {
 		cmd.Use, cmd.Args = "ca ["+strings.Join(cmd.ValidArgs, "|")+"]...", cobra.OnlyValidArgs
 	}
 	o.add(cmd)
-	o.goal.allow.add(cmd)
+	o.goal.allow.Add(cmd)
 	if kind == state.RotateCA || kind == state.RotateAccountKey {
 		cmd.Flags().StringVar((*string)(&o.request.Pods), "pods", "",
 			"what to do with pods that may depend on the old key: restart or keep (default: name them, and ask)")
@@ -76,7 +76,7 @@ func (o *rotateOptions) rotate(cmd *cobra.Command, args []string) error {
 		cluster: goal.Cluster, resolver: resolver, title: cmd.Short,
 		question: "Rotate as planned?", idle: finished + ".",
 		settle: func(_ *session, observed *state.Cluster) (intent, error) {
-			goal, err := resolver.resolve(goal, *observed)
+			goal, err := resolver.Resolve(goal, *observed)
 			if err != nil {
 				return intent{}, err
 			}

@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"crypto/rand"
-	"os"
-	"os/user"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,7 +32,7 @@ func connect(cmd *cobra.Command, c *clusterfile.Cluster, nodes []clusterfile.Nod
 
 // connectToControlPlane logs in to the file's control plane, and to the nodes that have yet to leave the cluster's.
 func connectToControlPlane(cmd *cobra.Command, c *clusterfile.Cluster) *session {
-	s := connect(cmd, c, controlPlane(c))
+	s := connect(cmd, c, command.ControlPlane(c))
 	s.Add(cmd.Context(), snapshot.VotingWorkers(c, s.ObserveHosts(cmd.Context()))...)
 	return s
 }
@@ -75,32 +73,11 @@ func inSession(
 	}
 }
 
-func whoAmI() string {
-	who := "someone"
-	if u, err := user.Current(); err == nil {
-		who = u.Username
-	}
-	if host, err := os.Hostname(); err == nil {
-		who += "@" + host
-	}
-	return who
-}
-
 func lockHolder(cmd *cobra.Command) state.Holder {
-	return state.Holder{Who: whoAmI(), Command: cmd.CommandPath(), Since: time.Now()}
+	return state.Holder{Who: command.WhoAmI(), Command: cmd.CommandPath(), Since: time.Now()}
 }
 
 // historyEntry begins the history's entry for a command.
 func historyEntry(cmd *cobra.Command, message string, nodes []string) state.Run {
-	return state.Run{ID: rand.Text(), Time: time.Now(), Who: whoAmI(), Command: commandLine(cmd), Message: message, Nodes: nodes}
+	return state.Run{ID: rand.Text(), Time: time.Now(), Who: command.WhoAmI(), Command: commandLine(cmd), Message: message, Nodes: nodes}
 }
-
-// The secrets that several commands need.
-const (
-	// noSecrets is for a command that only needs a setting of the file.
-	noSecrets clusterfile.Use = 0
-	// toUseAPI is for a command that talks to etcd or the API, or has a certificate signed.
-	toUseAPI = clusterfile.ForLogin | clusterfile.ForVault
-	// toCompare is for one that also holds the hosts against the file, or shows what they run.
-	toCompare = toUseAPI | clusterfile.ForHosts
-)

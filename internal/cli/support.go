@@ -41,7 +41,7 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 	if o.tail < -1 {
 		return command.BadUsagef("--tail is a number of lines, or -1 for all")
 	}
-	cluster, view, err := command.LoadWithView(cmd.Context(), o.File, toCompare)
+	cluster, view, err := command.LoadWithView(cmd.Context(), o.File, command.ToCompare)
 	if err == nil {
 		cluster, err = command.Settle(cmd.Context(), o.File, cluster)
 	}

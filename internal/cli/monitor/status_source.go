@@ -1,4 +1,4 @@
-package cli
+package monitor
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/status"
 )
 
@@ -60,21 +61,21 @@ func (o *statusOptions) open(cmd *cobra.Command, source statusSource) (statusRea
 		}
 		return apiReader{viewer}, nil
 	}
-	cluster, err := command.LoadFile(cmd.Context(), source.path, toCompare)
+	cluster, err := command.LoadFile(cmd.Context(), source.path, command.ToCompare)
 	if err != nil {
 		return nil, err
 	}
-	return &hostReader{cmd: cmd, path: source.path, cluster: cluster, dialer: o.dialer(cluster.Name)}, nil
+	return &hostReader{followedFile: followedFile{source.path, cluster}, cmd: cmd, dialer: o.dialer(cluster.Name)}, nil
 }
 
 // hostReader logs in to a cluster's hosts.
 type hostReader struct {
-	cmd     *cobra.Command
-	path    string
-	cluster *clusterfile.Cluster
-	dialer  engine.Dialer
-	// session is nil before the first read. The dialer is not its own.
-	session *session
+	followedFile
+	cmd    *cobra.Command
+	dialer engine.Dialer
+	// session is nil before the first read. It is for chosen, which is the file with the nodes of its pools.
+	session *engine.Session
+	chosen  *clusterfile.Cluster
 	// unreadable says why the add-ons are not known, if they are not.
 	unreadable error
 	observed   state.Cluster
@@ -82,43 +83,52 @@ type hostReader struct {
 	outdated bool
 }
 
-func (r *hostReader) name() string { return r.cluster.Name }
+func (r *hostReader) name() string { return r.written.Name }
 
 func (r *hostReader) read(ctx context.Context) (statusReport, error) {
 	if r.outdated {
-		r.startOver(ctx)
+		r.close()
+		r.session, r.outdated = nil, false
+		_ = r.reread(ctx) // the file then stays as it was
 	}
 	if r.session == nil {
-		located, err := command.Locator{Dialer: r.dialer, Warn: command.WarnOf(r.cmd)}.Locate(ctx, r.path, r.cluster)
+		located, err := command.Locator{Dialer: r.dialer, Warn: command.WarnOf(r.cmd)}.Locate(ctx, r.path, r.written)
 		if err != nil {
 			return statusReport{}, err
 		}
-		chosen, err := command.Choose(ctx, r.dialer, located)
-		if err != nil {
+		if r.chosen, err = command.Choose(ctx, r.dialer, located); err != nil {
 			return statusReport{}, err
 		}
-		r.session = &session{Session: engine.Connect(ctx, r.dialer, chosen, toContact(chosen)), cmd: r.cmd, cluster: chosen}
-		addons, err := command.LoadAddons(r.cmd, r.cluster)
-		r.session.watchAddons(addons)
-		r.unreadable = err
+		r.session = engine.Connect(ctx, r.dialer, r.chosen, command.ToContact(r.chosen))
+		addons, err := command.LoadAddons(r.cmd, r.written)
+		if r.unreadable = err; err == nil {
+			r.session.WatchAddons(addons)
+		}
 	} else {
 		r.session.Redial(ctx)
 	}
-	_, before := r.observed.Records(r.cluster.Name)
+	_, before := r.observed.Records(r.written.Name)
 	r.observed = r.session.Measure(ctx, r.session.Observe(ctx))
-	_, after := r.observed.Records(r.cluster.Name)
+	_, after := r.observed.Records(r.written.Name)
 	r.outdated = before != nil && after != nil && before.Serial != after.Serial
-	report, certs, err := r.session.readStatus(ctx, r.observed, r.unreadable)
-	return statusReport{report, ui.Status(report), ui.Queue(r.observed.Queue(r.cluster.Name)), status.Summarize(report, certs)}, err
+	report, certs, err := r.describe(ctx)
+	return statusReport{report, ui.Status(report), ui.Queue(r.observed.Queue(r.written.Name)), status.Summarize(report, certs)}, err
 }
 
-// startOver takes the file and its source of hosts as they are now, or else as they were.
-func (r *hostReader) startOver(ctx context.Context) {
-	r.close()
-	r.session, r.outdated = nil, false
-	if cluster, err := command.LoadFile(ctx, r.path, toCompare); err == nil && cluster.Name == r.cluster.Name {
-		r.cluster = cluster
+// describe returns the status of what was last observed.
+func (r *hostReader) describe(ctx context.Context) (status.Status, []status.CertificateStatus, error) {
+	report, err := status.Describe(r.chosen, r.observed)
+	if err != nil {
+		return report, nil, err
 	}
+	certs, _, err := command.ListCertificates(ctx, r.session, r.chosen, r.observed)
+	report.Add(status.ServedFindings(certs)...)
+	report.Add(r.session.IssuerFindings(ctx, r.observed)...)
+	if r.unreadable != nil {
+		report.Add(plan.Note{Code: plan.CodeInvalidInput, Message: r.unreadable.Error()})
+	}
+	// The table and the screen alter and cut its text, so the output could not mask it.
+	return report.Redacted(command.SecretsOf(ctx).Text), certs, err
 }
 
 func (r *hostReader) addBackups(ctx context.Context, summary *status.Summary) {
@@ -132,7 +142,7 @@ func (r *hostReader) addBackups(ctx context.Context, summary *status.Summary) {
 
 func (r *hostReader) close() {
 	if r.session != nil {
-		r.session.Session.Close()
+		r.session.Close()
 	}
 }
 

@@ -1,4 +1,4 @@
-package cli
+package monitor
 
 import (
 	"bytes"
@@ -16,9 +16,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/client/remote"
 	"github.com/slipway-k8s/slipway/internal/engine"
-	"github.com/slipway-k8s/slipway/internal/model/state"
-	"github.com/slipway-k8s/slipway/internal/plan"
-	"github.com/slipway-k8s/slipway/internal/plan/status"
 )
 
 type statusOptions struct {
@@ -30,7 +27,8 @@ type statusOptions struct {
 	dialer func(cluster string) engine.Dialer
 }
 
-func newStatusCommand() *cobra.Command { return new(statusOptions).command() }
+// NewStatusCommand returns slipway status.
+func NewStatusCommand() *cobra.Command { return new(statusOptions).command() }
 
 func (o *statusOptions) command() *cobra.Command {
 	cmd := &cobra.Command{
@@ -115,24 +113,6 @@ func (o *statusOptions) showOne(cmd *cobra.Command, source statusSource) error {
 		return command.ExitStatus(command.ExitAttention)
 	}
 	return err
-}
-
-// readStatus reports unreadable, unless it is nil, as the reason why the add-ons are not known.
-func (s *session) readStatus(
-	ctx context.Context, observed state.Cluster, unreadable error,
-) (status.Status, []status.CertificateStatus, error) {
-	report, err := status.Describe(s.cluster, observed)
-	if err != nil {
-		return report, nil, err
-	}
-	certs, _, err := s.listCertificates(ctx, observed)
-	report.Add(status.ServedFindings(certs)...)
-	report.Add(s.IssuerFindings(ctx, observed)...)
-	if unreadable != nil {
-		report.Add(plan.Note{Code: plan.CodeInvalidInput, Message: unreadable.Error()})
-	}
-	// The table and the screen alter and cut its text, so the output could not mask it.
-	return report.Redacted(command.SecretsOf(ctx).Text), certs, err
 }
 
 // follow redraws a terminal. Anywhere else it prints each status that differs from the last.

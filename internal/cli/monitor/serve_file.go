@@ -1,4 +1,4 @@
-package cli
+package monitor
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/artifact/resolve"
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/engine/serve"
@@ -20,10 +21,10 @@ const rereadTimeout = time.Minute
 
 // fileSource finds a cluster's applied spec through its cluster file. The file gives the logins, and permits what it uses itself.
 type fileSource struct {
-	path    string
+	followedFile
 	permits *permit.Set
-	// written is the last that could be read, and file the last whose host names could be located.
-	written, file *clusterfile.Cluster
+	// file is the last whose host names could be located.
+	file *clusterfile.Cluster
 	// clusterID is empty until a host has answered, and membership is the newest that was seen.
 	clusterID  string
 	membership state.Membership
@@ -34,25 +35,16 @@ func newFileSource(ctx context.Context, path string, permits *permit.Set) (*file
 	if path == command.Stdin {
 		return nil, command.BadUsagef("serve reads its file again and again, so -f cannot be standard input")
 	}
-	file, err := command.LoadFile(ctx, path, toCompare)
-	return &fileSource{path: path, permits: permits, written: file, file: file}, err
+	file, err := command.LoadFile(ctx, path, command.ToCompare)
+	return &fileSource{followedFile: followedFile{path, file}, permits: permits, file: file}, err
 }
 
 func (f *fileSource) connect(ctx context.Context) (*serve.Link, error) { return openLink(ctx, f.read) }
 
-// reread takes the file as it is now, with the hosts that its source has now.
-func (f *fileSource) reread(ctx context.Context) error {
+func (f *fileSource) rereadInTime(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, rereadTimeout)
 	defer cancel()
-	file, err := command.LoadFile(ctx, f.path, toCompare)
-	if err != nil {
-		return err
-	}
-	if file.Name != f.file.Name {
-		return fmt.Errorf("%s now describes cluster %s; start slipway serve again to keep that one", f.path, file.Name)
-	}
-	f.written = file
-	return nil
+	return f.reread(ctx)
 }
 
 func (f *fileSource) locate(ctx context.Context, dialer engine.Dialer) error {
@@ -67,7 +59,7 @@ func (f *fileSource) read(ctx context.Context, dialer engine.Dialer) (*serve.Lin
 	// Once the cluster was found, the last logins do, so that a source or a name which fails stops no repair.
 	wasFound := f.clusterID != ""
 	if wasFound {
-		_ = f.reread(ctx)
+		_ = f.rereadInTime(ctx)
 	}
 	if err := f.locate(ctx, dialer); err != nil && !wasFound {
 		return nil, err
@@ -76,7 +68,7 @@ func (f *fileSource) read(ctx context.Context, dialer engine.Dialer) (*serve.Lin
 	if err != nil {
 		return nil, err
 	}
-	seeds := controlPlane(chosen)
+	seeds := command.ControlPlane(chosen)
 	for _, m := range f.membership.Voters {
 		seeds = append(seeds, f.login(m))
 	}
@@ -86,7 +78,7 @@ func (f *fileSource) read(ctx context.Context, dialer engine.Dialer) (*serve.Lin
 	source := observed.AppliedOn(name)
 	if !source.IsValid() {
 		err := fmt.Errorf("no control-plane host of cluster %s can be read", name)
-		for _, n := range controlPlane(chosen) {
+		for _, n := range command.ControlPlane(chosen) {
 			if cause := observed.Hosts[n.IP()].Cause(); cause != nil {
 				err = fmt.Errorf("%w\n  %s: %w", err, n.IP(), cause)
 			}
@@ -114,7 +106,7 @@ func (f *fileSource) read(ctx context.Context, dialer engine.Dialer) (*serve.Lin
 
 // linkTo makes an applied spec usable on this machine.
 func (f *fileSource) linkTo(ctx context.Context, applied state.Applied) (*serve.Link, error) {
-	own, err := f.file.Permits(command.Sources(toCompare))
+	own, err := f.file.Permits(command.Sources(command.ToCompare))
 	if err != nil {
 		return nil, err
 	}
@@ -136,4 +128,21 @@ func (f *fileSource) login(m state.Member) clusterfile.Node {
 	recorded := lists.Find(f.membership.Nodes, func(n state.MembershipNode) bool { return n.Address == m.Address })
 	recorded.Member = m
 	return f.file.Unlisted(recorded, clusterfile.ControlPlane)
+}
+
+// pools returns what serve replaces nodes with, or nil if the file has no pools.
+func (f *fileSource) pools(ctx context.Context, dialer engine.Dialer) *serve.Pools {
+	if len(f.file.Pools()) == 0 {
+		return nil
+	}
+	read := func(ctx context.Context) (*clusterfile.Cluster, error) {
+		err := f.rereadInTime(ctx)
+		if err == nil {
+			err = f.locate(ctx, dialer)
+		}
+		return f.file, err
+	}
+	return &serve.Pools{Read: read, Dialer: dialer, Open: func(c *clusterfile.Cluster) (serve.Artifacts, error) {
+		return command.OpenArtifacts(command.Root(ctx), c, resolve.Open)
+	}}
 }

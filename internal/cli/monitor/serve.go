@@ -1,4 +1,4 @@
-package cli
+package monitor
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
+	"github.com/slipway-k8s/slipway/internal/cli/survey"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/engine/serve"
 	"github.com/slipway-k8s/slipway/internal/engine/serve/dashboard"
@@ -23,16 +24,17 @@ import (
 
 type serveOptions struct {
 	command.Options
-	ssh         sshFlags
+	ssh         survey.Flags
 	files       []string
 	hosts       []string
 	permits     []string
-	allow       allowances
+	allow       command.Allowances
 	dir, listen string
 	interval    time.Duration
 }
 
-func newServeCommand() *cobra.Command {
+// NewServeCommand returns slipway serve.
+func NewServeCommand() *cobra.Command {
 	var o serveOptions
 	cmd := &cobra.Command{
 		Use:   "serve {-f FILE... | --host ADDRESS}",
@@ -50,14 +52,14 @@ itself, and the page has a line for each.`,
 	flags := cmd.Flags()
 	command.AddFiles(cmd, &o.files, nil, "the cluster `file`, for its logins, permits and pools, in place of --host; may be repeated")
 	flags.StringSliceVar(&o.hosts, "host", nil, "control-plane hosts, each as `[user@]host[:port]`; one that answers is enough")
-	o.ssh.add(flags)
+	o.ssh.Add(flags)
 	flags.StringVar(&o.dir, "dir", ".", "the `folder` that stands for the cluster file's: for secret files, commands and backups")
 	flags.StringArrayVar(&o.permits, "permit", nil,
 		"what the applied spec may use here, as `KIND=VALUE`: "+
 			"command, env, file, backup, recipient, retention, vault, vault-env or vault-file")
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:7440", "the `address` of the page, which has no login")
 	flags.DurationVar(&o.interval, "interval", 10*time.Second, "how often it looks at the cluster")
-	o.allow.add(cmd)
+	o.allow.Add(cmd)
 	o.AddOutput(cmd)
 	return cmd
 }
@@ -101,8 +103,8 @@ func (o *serveOptions) connector(cmd *cobra.Command) (func(context.Context) (*se
 		return nil, err
 	}
 	source := &recordSource{dir: dir, permits: permits}
-	for _, o.ssh.host = range o.hosts {
-		_, taken, err := o.ssh.routes(dir)
+	for _, host := range o.hosts {
+		_, taken, err := o.ssh.Routes(host, dir)
 		if err != nil {
 			return nil, err
 		}
@@ -158,8 +160,8 @@ func (o *serveOptions) keep(ctx context.Context, cmd *cobra.Command, clusters []
 			keeper := serve.Keeper{
 				Connect:     c.connect,
 				Interval:    o.interval,
-				Who:         whoAmI(),
-				AllowOutage: o.allow.granted().Outage,
+				Who:         command.WhoAmI(),
+				AllowOutage: o.allow.Granted().Outage,
 				Events:      progress.Event,
 				Board:       c.board,
 			}

@@ -1,4 +1,4 @@
-package cli
+package monitor
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
+	"github.com/slipway-k8s/slipway/internal/cli/survey"
 	"github.com/slipway-k8s/slipway/internal/client/remote"
 	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/engine/serve"
@@ -19,9 +20,9 @@ import (
 type recordSource struct {
 	dir     string
 	permits *permit.Set
-	seeds   []route
+	seeds   []survey.Route
 	// guide is nil until a seed has answered.
-	guide *surveyor
+	guide *survey.Surveyor
 	// identity is that seed's, and membership the newest that was seen.
 	identity   state.Identity
 	membership *state.Membership
@@ -39,7 +40,7 @@ func openLink(ctx context.Context, read func(context.Context, engine.Dialer) (*s
 		_ = dialer.Close() // nothing is left to flush
 		return nil, err
 	}
-	link.Session = engine.Connect(ctx, dialer, link.Cluster, toContact(link.Cluster))
+	link.Session = engine.Connect(ctx, dialer, link.Cluster, command.ToContact(link.Cluster))
 	link.Close = func() {
 		link.Session.Close()
 		_ = dialer.Close() // likewise
@@ -61,8 +62,8 @@ func (r *recordSource) read(ctx context.Context, dialer engine.Dialer) (*serve.L
 		errs = append(errs, err)
 	}
 	for _, seed := range r.seeds {
-		guide := &surveyor{dialer: dialer, route: seed}
-		fact, name := guide.greet(ctx), seed.named().Host
+		guide := &survey.Surveyor{Dialer: dialer, Route: seed}
+		fact, name := guide.Greet(ctx), seed.Named().Host
 		switch h := fact.Get(); {
 		case h == nil:
 			errs = append(errs, fmt.Errorf("%s: %w", name, fact.Cause()))
@@ -71,7 +72,7 @@ func (r *recordSource) read(ctx context.Context, dialer engine.Dialer) (*serve.L
 		case r.guide != nil && h.Identity.ClusterID != r.identity.ClusterID:
 			errs = append(errs, fmt.Errorf("%s now belongs to another cluster; start slipway serve again to keep that one", name))
 		default:
-			guide.orient(ctx, h)
+			guide.Orient(ctx, h)
 			r.guide, r.identity, r.membership = guide, *h.Identity, h.Membership
 			return r.readVoters(ctx, dialer)
 		}
@@ -80,7 +81,7 @@ func (r *recordSource) read(ctx context.Context, dialer engine.Dialer) (*serve.L
 }
 
 func (r *recordSource) readVoters(ctx context.Context, dialer engine.Dialer) (*serve.Link, error) {
-	session := engine.Connect(ctx, dialer, &clusterfile.Cluster{}, r.guide.voters(r.membership))
+	session := engine.Connect(ctx, dialer, &clusterfile.Cluster{}, r.guide.Voters(r.membership))
 	defer session.Close()
 	observed := session.ObserveHosts(ctx)
 	source := observed.AppliedOn(r.identity.Cluster)
@@ -88,9 +89,8 @@ func (r *recordSource) readVoters(ctx context.Context, dialer engine.Dialer) (*s
 		return nil, fmt.Errorf("no control-plane host of cluster %s can be read", r.identity.Cluster)
 	}
 	if _, membership := observed.Records(r.identity.Cluster); membership != nil {
-		if r.membership = membership; r.guide.recorded != nil {
-			r.guide.recorded = membership
-		}
+		r.membership = membership
+		r.guide.Follow(membership)
 	}
 	applied, err := session.ReadRecord(ctx, source)
 	if err != nil {
@@ -101,7 +101,7 @@ func (r *recordSource) readVoters(ctx context.Context, dialer engine.Dialer) (*s
 		return nil, err
 	}
 	for i := range c.Nodes {
-		c.Nodes[i].SSH = r.guide.login(r.guide.route, c.Nodes[i].IP())
+		c.Nodes[i].SSH = r.guide.Login(r.guide.Route, c.Nodes[i].IP())
 	}
 	return &serve.Link{Cluster: c, Applied: *applied}, nil
 }
@@ -112,7 +112,7 @@ func resolveRecord(ctx context.Context, applied state.Applied, dir string, permi
 	if err != nil {
 		return nil, err
 	}
-	sources := command.Sources(toCompare)
+	sources := command.Sources(command.ToCompare)
 	sources.Permits = permits
 	if err := c.Resolve(dir, sources); err != nil {
 		return nil, fmt.Errorf("the applied spec cannot be used on this machine: %w", err)

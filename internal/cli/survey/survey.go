@@ -1,4 +1,6 @@
-package cli
+// Package survey reaches a cluster that no file describes. From the login to one host, which flags give, it works out the
+// logins to the others.
+package survey
 
 import (
 	"cmp"
@@ -20,22 +22,23 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
-// sshFlags say how a command without a cluster file logs in.
-type sshFlags struct{ host, user, identity, knownHosts, jump string }
+// Flags say how a command without a cluster file logs in.
+type Flags struct{ user, identity, knownHosts, jump string }
 
-func (f *sshFlags) add(flags *pflag.FlagSet) {
+// Add gives a command the flags.
+func (f *Flags) Add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.user, "ssh-user", "", "the `user` to log in as (default: the local user)")
 	flags.StringVar(&f.identity, "ssh-identity", "", "the `path` of the private key to log in with")
 	flags.StringVar(&f.knownHosts, "ssh-known-hosts", "", "the `path` of the hosts' keys (default: ~/.ssh/known_hosts)")
 	flags.StringVar(&f.jump, "ssh-jump", "", "`hosts` to go through, joined by commas")
 }
 
-// route is the hops that lead to the host that --host names, which is the last of them.
-type route []clusterfile.SSH
+// Route is the hops that lead to the host that --host names, which is the last of them.
+type Route []clusterfile.SSH
 
-// routes returns the route twice: as a cluster file in dir should write it, and resolved for this workstation.
-func (f *sshFlags) routes(dir string) (written, taken route, err error) {
-	ssh := map[string]string{"user": f.user, "jump": strings.TrimPrefix(f.jump+","+f.host, ",")}
+// Routes returns the route to a host twice: as a cluster file in dir should write it, and resolved for this workstation.
+func (f *Flags) Routes(host, dir string) (written, taken Route, err error) {
+	ssh := map[string]string{"user": f.user, "jump": strings.TrimPrefix(f.jump+","+host, ",")}
 	for key, path := range map[string]string{"identityFile": f.identity, "knownHostsFile": f.knownHosts} {
 		if ssh[key], err = command.PathFrom(dir, path); err != nil {
 			return nil, nil, err
@@ -49,20 +52,21 @@ func (f *sshFlags) routes(dir string) (written, taken route, err error) {
 	if err != nil {
 		return nil, nil, command.BadUsagef("--host and --ssh-jump take [user@]host[:port]: %w", command.FlagProblems(err))
 	}
-	written = slices.Clone(route(c.Nodes[0].SSH.Jump))
+	written = slices.Clone(Route(c.Nodes[0].SSH.Jump))
 	if err := c.Resolve(dir, command.Sources(clusterfile.ForAll)); err != nil {
 		return nil, nil, command.BadUsage(err)
 	}
-	return written, route(c.Nodes[0].SSH.Jump), nil
+	return written, Route(c.Nodes[0].SSH.Jump), nil
 }
 
-func (r route) named() clusterfile.SSH {
+// Named returns the login to the named host.
+func (r Route) Named() clusterfile.SSH {
 	last := len(r) - 1
 	return r.via(r[:last], r[last].Host, r[last].Port)
 }
 
 // via returns a login to another host through the given hops, with the user and keys of the named host.
-func (r route) via(hops route, host string, port int) clusterfile.SSH {
+func (r Route) via(hops Route, host string, port int) clusterfile.SSH {
 	s := r[len(r)-1]
 	if s.Host, s.Port = host, port; len(hops) > 0 {
 		s.Jump = clusterfile.Jumps(slices.Clone(hops))
@@ -72,8 +76,8 @@ func (r route) via(hops route, host string, port int) clusterfile.SSH {
 
 // inside says that the named host was reached at its address in the cluster, so that
 // the other nodes can be too.
-func (r route) inside(ctx context.Context, address netip.Addr) bool {
-	host := r.named().Host
+func (r Route) inside(ctx context.Context, address netip.Addr) bool {
+	host := r.Named().Host
 	if addr, err := netip.ParseAddr(host); err == nil {
 		return addr == address
 	}
@@ -84,10 +88,10 @@ func (r route) inside(ctx context.Context, address netip.Addr) bool {
 	return slices.Contains(found, address.String())
 }
 
-// surveyor reads a cluster that no file describes.
-type surveyor struct {
-	dialer engine.Dialer
-	route  route
+// Surveyor reads a cluster that no file describes.
+type Surveyor struct {
+	Dialer engine.Dialer
+	Route  Route
 	// first is the named host's address in the cluster, and inside says that it was reached there.
 	first  netip.Addr
 	inside bool
@@ -95,8 +99,8 @@ type surveyor struct {
 	recorded *state.Membership
 }
 
-// login returns how the node at addr is reached, given the route to the named host.
-func (s *surveyor) login(r route, addr netip.Addr) clusterfile.SSH {
+// Login returns how the node at addr is reached, given the route to the named host.
+func (s *Surveyor) Login(r Route, addr netip.Addr) clusterfile.SSH {
 	if s.recorded != nil {
 		for _, n := range s.recorded.Nodes {
 			// One that was reached at its own address from outside had a jump host, which is not on record.
@@ -107,43 +111,56 @@ func (s *surveyor) login(r route, addr netip.Addr) clusterfile.SSH {
 	}
 	switch {
 	case addr == s.first:
-		return r.named()
+		return r.Named()
 	case s.inside:
-		return r.via(r[:len(r)-1], addr.String(), r.named().Port)
+		return r.via(r[:len(r)-1], addr.String(), r.Named().Port)
 	}
 	return r.via(r, addr.String(), 22)
 }
 
-func (s *surveyor) node(addr netip.Addr) clusterfile.Node {
-	return clusterfile.Node{Address: networking.Addresses{addr}, Settings: clusterfile.Settings{SSH: s.login(s.route, addr)}}
+// Node returns one that has only its address and login.
+func (s *Surveyor) Node(addr netip.Addr) clusterfile.Node {
+	return clusterfile.Node{Address: networking.Addresses{addr}, Settings: clusterfile.Settings{SSH: s.Login(s.Route, addr)}}
 }
 
-// connect logs in to the named host alone.
-func (s *surveyor) connect(ctx context.Context) *engine.Session {
-	return engine.Connect(ctx, s.dialer, &clusterfile.Cluster{}, []clusterfile.Node{s.node(s.first)})
+// Connect logs in to the named host alone.
+func (s *Surveyor) Connect(ctx context.Context) *engine.Session {
+	return engine.Connect(ctx, s.Dialer, &clusterfile.Cluster{}, []clusterfile.Node{s.Node(s.first)})
 }
 
-// greet observes the named host. Until that has said its address, the zero value stands for it.
-func (s *surveyor) greet(ctx context.Context) state.Fact[state.Host] {
-	session := s.connect(ctx)
+// Greet observes the named host. Until that has said its address, the zero value stands for it.
+func (s *Surveyor) Greet(ctx context.Context) state.Fact[state.Host] {
+	session := s.Connect(ctx)
 	defer session.Close()
 	return session.ObserveHosts(ctx).Hosts[s.first]
 }
 
-// orient learns from the named host, one of Slipway's, how the others are reached.
-func (s *surveyor) orient(ctx context.Context, h *state.Host) {
-	s.first = h.Identity.Address
-	s.inside = s.route.inside(ctx, s.first)
-	named := s.route.named()
+// Locate learns the named host's address in the cluster.
+func (s *Surveyor) Locate(ctx context.Context, address netip.Addr) {
+	s.first, s.inside = address, s.Route.inside(ctx, address)
+}
+
+// Follow takes a newer membership, if the hosts are reached as it says.
+func (s *Surveyor) Follow(membership *state.Membership) {
+	if s.recorded != nil {
+		s.recorded = membership
+	}
+}
+
+// Orient learns from the named host, one of Slipway's, how the others are reached.
+func (s *Surveyor) Orient(ctx context.Context, h *state.Host) {
+	s.Locate(ctx, h.Identity.Address)
+	named := s.Route.Named()
 	isNamed := func(n state.MembershipNode) bool { return n.SSHHost == named.Host && n.SSHPort == named.Port }
 	if h.Membership != nil && slices.ContainsFunc(h.Membership.Nodes, isNamed) {
 		s.recorded = h.Membership
 	}
 }
 
-func (s *surveyor) voters(membership *state.Membership) (nodes []clusterfile.Node) {
+// Voters returns the nodes of a membership's voters. It may be nil.
+func (s *Surveyor) Voters(membership *state.Membership) (nodes []clusterfile.Node) {
 	for _, m := range cmp.Or(membership, &state.Membership{}).Voters {
-		nodes = append(nodes, s.node(m.Address))
+		nodes = append(nodes, s.Node(m.Address))
 	}
 	return nodes
 }
