@@ -24,6 +24,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/draft"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
@@ -118,7 +119,7 @@ func (o *adoptOptions) run(cmd *cobra.Command) error {
 }
 
 func (o *adoptOptions) write(cmd *cobra.Command, found adopted) error {
-	text, err := found.Cluster.Format()
+	text, err := draft.Format(found.Cluster)
 	if err != nil {
 		return err
 	}

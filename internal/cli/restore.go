@@ -164,7 +164,9 @@ func restoreQuestion(cluster, from string, recovers bool) string {
 type sourceFinder func(*session, state.Cluster) (restore.Request, error)
 
 // put runs a restore or, if source is nil, a recovery.
-func (o *restoreOptions) put(cmd *cobra.Command, goal plan.Goal, resolver *command.Artifacts, source *engine.Source, find sourceFinder) error {
+func (o *restoreOptions) put(
+	cmd *cobra.Command, goal plan.Goal, resolver *command.Artifacts, source *engine.Source, find sourceFinder,
+) error {
 	name := goal.Cluster.Name
 	return o.run(cmd, change{
 		cluster: goal.Cluster, resolver: resolver, source: source, idle: nothingToDo(name),

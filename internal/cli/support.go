@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/cli/support"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/compose"
 )
 
 type supportOptions struct {
@@ -78,7 +79,7 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 }
 
 func (o *supportOptions) collect(
-	cmd *cobra.Command, cluster *clusterfile.Cluster, view clusterfile.View, file *os.File,
+	cmd *cobra.Command, cluster *clusterfile.Cluster, view compose.View, file *os.File,
 ) (support.Manifest, error) {
 	text, err := view.YAML()
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/slipway-k8s/slipway/internal/component/apiobject"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -53,8 +53,8 @@ const DNSReplicas = 2
 func Corefile(domain string) string { return fmt.Sprintf(corefile, domain) }
 
 // forwarding gives the default configuration the servers of the cluster file.
-func forwarding(config string, dns clusterfile.DNS) string {
-	forward := func(servers []clusterfile.Server) string {
+func forwarding(config string, dns networking.DNS) string {
+	forward := func(servers []networking.Server) string {
 		line := "forward ."
 		for _, server := range servers {
 			line += " " + string(server)

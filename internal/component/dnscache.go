@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-k8s/slipway/internal/component/apiobject"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -65,7 +65,7 @@ https://.:8053 {
 
 // cachesDNS waits for an upgrade to bring a Kubernetes that can prefer a node.
 func (a API) cachesDNS() bool {
-	return a.Cluster.DNS.NodeCache && a.Kubernetes.Minor >= clusterfile.FirstNodeCacheMinor
+	return a.Cluster.DNS.NodeCache && a.Kubernetes.Minor >= networking.FirstNodeCacheMinor
 }
 
 func dnsCache(a API) Addon {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
@@ -152,7 +153,7 @@ func (w *world) parse() *clusterfile.Cluster {
 	text := object{
 		"apiVersion": clusterfile.APIVersion, "kind": clusterfile.Kind, "name": clusterName, "kubernetes": releases[w.file.release].String(), "upgrade": object{"hold": w.file.hold},
 		"nodes": nodes, "components": components, "rollout": rollout, "security": object{"encryptSecrets": !w.file.plaintext},
-		"dns":    object{"nodeCache": !w.file.uncached && releases[w.file.release].Minor >= clusterfile.FirstNodeCacheMinor},
+		"dns":    object{"nodeCache": !w.file.uncached && releases[w.file.release].Minor >= networking.FirstNodeCacheMinor},
 		"upkeep": object{"enabled": !w.file.noUpkeep},
 	}
 	if w.file.powerCommand {

@@ -9,6 +9,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/lib/memo"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/operations"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
@@ -70,8 +71,8 @@ func versions(set release.Set) string {
 // essence keeps of the nodes only whether there are several, and a worker among them.
 func essence(c *clusterfile.Cluster) *clusterfile.Cluster {
 	bare := *c
-	bare.Nodes, bare.Rollout = make([]clusterfile.Node, min(2, len(c.Nodes))), clusterfile.Rollout{}
-	bare.Reboot, bare.Repair = clusterfile.Reboot{}, clusterfile.Repair{}
+	bare.Nodes, bare.Rollout = make([]clusterfile.Node, min(2, len(c.Nodes))), operations.Rollout{}
+	bare.Reboot, bare.Repair = operations.Reboot{}, operations.Repair{}
 	if slices.ContainsFunc(c.Nodes, func(n clusterfile.Node) bool { return n.Role == clusterfile.Worker }) {
 		bare.Nodes[0].Role = clusterfile.Worker
 	}

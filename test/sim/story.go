@@ -12,7 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -99,7 +99,7 @@ func (w *world) editStory() {
 
 // withDNSCache chooses the first release that can have one.
 func withDNSCache(f *file) {
-	f.release = slices.IndexFunc(releases, func(v release.Version) bool { return v.Minor >= clusterfile.FirstNodeCacheMinor })
+	f.release = slices.IndexFunc(releases, func(v release.Version) bool { return v.Minor >= networking.FirstNodeCacheMinor })
 }
 
 // dnsCacheStory turns the cache off and on again, among other edits and faults.

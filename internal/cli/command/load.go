@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/client/nodesource"
 	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/compose"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -36,7 +37,7 @@ func LoadFile(ctx context.Context, path string, uses clusterfile.Use) (*clusterf
 }
 
 // LoadWithView is LoadFile, and also returns the file with all that it includes.
-func LoadWithView(ctx context.Context, path string, uses clusterfile.Use) (*clusterfile.Cluster, clusterfile.View, error) {
+func LoadWithView(ctx context.Context, path string, uses clusterfile.Use) (*clusterfile.Cluster, compose.View, error) {
 	cluster, view, err := load(ctx, path, uses)
 	if err != nil {
 		return nil, view, BadUsage(inFile(path, err))
@@ -45,17 +46,17 @@ func LoadWithView(ctx context.Context, path string, uses clusterfile.Use) (*clus
 	return cluster, view, nil
 }
 
-func load(ctx context.Context, path string, uses clusterfile.Use) (cluster *clusterfile.Cluster, view clusterfile.View, err error) {
+func load(ctx context.Context, path string, uses clusterfile.Use) (cluster *clusterfile.Cluster, view compose.View, err error) {
 	data, err := readClusterFile(ctx, path)
 	if err != nil {
 		return nil, view, err
 	}
-	at := clusterfile.Location{Path: path, Sources: Sources(uses)}
+	at := compose.Location{Path: path, Sources: Sources(uses)}
 	if at.Dir, err = realFolder(path); err != nil {
 		return nil, view, err
 	}
-	at.ReadHosts = func(r clusterfile.HostRequest) (yamltree.Document, error) { return nodesource.Read(ctx, at.Dir, r) }
-	if cluster, view, err = clusterfile.Load(data, at); err != nil {
+	at.ReadHosts = func(r compose.HostRequest) (yamltree.Document, error) { return nodesource.Read(ctx, at.Dir, r) }
+	if cluster, view, err = compose.Load(data, at); err != nil {
 		return nil, view, err
 	}
 	if err := cluster.Resolve(at.Dir, at.Sources); err != nil {

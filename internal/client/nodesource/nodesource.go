@@ -15,7 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/lib/output"
 	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 	"github.com/slipway-k8s/slipway/internal/migrate/hostlist"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/compose"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -23,7 +23,7 @@ import (
 const sourceTimeout = 5 * time.Minute
 
 // Read reads the hosts that nodesFrom names. dir is the cluster file's folder.
-func Read(ctx context.Context, dir string, r clusterfile.HostRequest) (yamltree.Document, error) {
+func Read(ctx context.Context, dir string, r compose.HostRequest) (yamltree.Document, error) {
 	from := r.Path.Origin()
 	var data []byte
 	var err error

@@ -5,6 +5,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/engine/serve/dashboard"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/operations"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
@@ -86,11 +87,11 @@ func plannedKind(c *clusterfile.Cluster, e state.QueueEntry, answers bool, now t
 	step := snapshot.StepOf(c, e)
 	// Without a quorum the queue cannot record a failure, so the time limit is checked here too.
 	overdue := now.Sub(e.Since) > step.Watch.Duration
-	wentDownUntold := !answers && (e.Stage == state.Draining || step.Action == clusterfile.ActionRestartKubelet)
+	wentDownUntold := !answers && (e.Stage == state.Draining || step.Action == operations.ActionRestartKubelet)
 	switch {
 	case !e.UnderWay(), overdue, wentDownUntold:
 		return "", false
-	case step.Action == clusterfile.ActionReboot:
+	case step.Action == operations.ActionReboot:
 		return dashboard.Rebooting, true
 	case e.Automatic: // The node failed first, and nobody planned that.
 		return "", false

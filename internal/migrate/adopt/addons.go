@@ -18,6 +18,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -96,7 +97,7 @@ func (d *description) readDNS(nameserver netip.Addr) {
 		c.DNS.Corefile = corefile
 	}
 	if replicas := int(*d.api.CoreDNS.Spec.Replicas); min(replicas, len(c.Nodes)) != min(component.DNSReplicas, len(c.Nodes)) {
-		c.DNS.Replicas = clusterfile.Count(replicas)
+		c.DNS.Replicas = validate.Count(replicas)
 	}
 	if image := d.api.CoreDNS.Spec.Template.Spec.Containers[0].Image; !isUpstream(image) {
 		d.drop("", "CoreDNS runs the image "+image+", and gets the bundle's instead")

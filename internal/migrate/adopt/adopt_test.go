@@ -17,6 +17,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/draft"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -217,7 +218,7 @@ func TestDescribe(t *testing.T) {
 			if len(r.Obstacles) > 0 {
 				t.Fatal(r.Obstacles)
 			}
-			text := string(must(r.Cluster.Format()))
+			text := string(must(draft.Format(r.Cluster)))
 			file, err := clusterfile.Parse([]byte(text))
 			if err != nil {
 				t.Fatalf("%v in\n%s", err, text)

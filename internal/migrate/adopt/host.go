@@ -16,6 +16,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/draft"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -107,7 +109,7 @@ func objectionTo(c *clusterfile.Cluster, edit clusterfile.Components) yamltree.P
 		Name:       c.Name,
 		Kubernetes: c.Kubernetes,
 		Network:    c.Network,
-		DNS:        clusterfile.DNS{PodNameserver: c.DNS.PodNameserver},
+		DNS:        networking.DNS{PodNameserver: c.DNS.PodNameserver},
 	}
 	trial.Components.KubeProxy = edit.KubeProxy
 	trial.Nodes = []clusterfile.Node{{
@@ -116,7 +118,7 @@ func objectionTo(c *clusterfile.Cluster, edit clusterfile.Components) yamltree.P
 		Settings: clusterfile.Settings{Components: edit},
 	}}
 	trial.Nodes[0].Components.KubeProxy = clusterfile.KubeProxy{}
-	return trial.Objection(func(path string) bool { return strings.Contains(path, "components") })
+	return draft.Objection(&trial, func(path string) bool { return strings.Contains(path, "components") })
 }
 
 // part is one component, with the place of its settings in a cluster file.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/draft"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
@@ -19,7 +20,7 @@ func (c *conversion) settingsObjection(edit func(*clusterfile.Settings)) string 
 	key, _ := json.Marshal(&alone) // These types are stored as JSON on hosts.
 	needsCluster := clusterfile.Settings{Components: alone.Components, Runtime: alone.Runtime, Paths: alone.Paths}
 	if reflect.ValueOf(&needsCluster).Elem().IsZero() {
-		return c.objections.Get(key, func() string { return clusterfile.SettingsObjection(alone) })
+		return c.objections.Get(key, func() string { return draft.SettingsObjection(alone) })
 	}
 	around, _ := json.Marshal([]any{c.cluster.Network, c.cluster.Security})
 	return c.objections.Get(append(key, around...), func() string {
@@ -38,7 +39,7 @@ func (c *conversion) objection(edit func(*clusterfile.Cluster)) string {
 	}
 	edit(&trial)
 	// Addresses and ranges are judged in the finished file.
-	return trial.Objection(func(path string) bool {
+	return draft.Objection(&trial, func(path string) bool {
 		isRange := strings.HasPrefix(path, "network.podCIDRs") || strings.HasPrefix(path, "network.serviceCIDRs")
 		return path != "nodes[0].address" && !isRange
 	}).Message

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/draft"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
@@ -127,7 +128,7 @@ func (c *conversion) result(format string) (*Result, error) {
 	c.fitEndpoint()
 	c.fitFiles()
 	c.noteOtherVersion()
-	body, err := c.assemble().Format()
+	body, err := draft.Format(c.assemble())
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 )
 
 func (c *conversion) dnsDomain(v *input.Value) {
@@ -21,7 +23,7 @@ func (c *conversion) dnsUpstreams(list *input.Value) {
 	for _, server := range list.List() {
 		if server.WantText() {
 			c.setCluster(func(cluster *clusterfile.Cluster) {
-				cluster.DNS.Upstreams = lists.AppendNew(cluster.DNS.Upstreams, clusterfile.Server(server.Text()))
+				cluster.DNS.Upstreams = lists.AppendNew(cluster.DNS.Upstreams, networking.Server(server.Text()))
 			}, server)
 		}
 	}
@@ -29,11 +31,11 @@ func (c *conversion) dnsUpstreams(list *input.Value) {
 
 // stubZone sends the questions for a domain, which from stands for, to a list of servers. The first list for a domain counts.
 func (c *conversion) stubZone(domain string, from, servers *input.Value) {
-	zone := clusterfile.StubZone{Name: domain}
+	zone := networking.StubZone{Name: domain}
 	for _, server := range servers.List() {
-		zone.Servers = append(zone.Servers, clusterfile.Server(server.Text()))
+		zone.Servers = append(zone.Servers, networking.Server(server.Text()))
 	}
-	if slices.ContainsFunc(c.cluster.DNS.StubZones, func(z clusterfile.StubZone) bool { return z.Name == domain }) {
+	if slices.ContainsFunc(c.cluster.DNS.StubZones, func(z networking.StubZone) bool { return z.Name == domain }) {
 		from.Explain("the zone has servers already")
 		return
 	}
@@ -42,7 +44,7 @@ func (c *conversion) stubZone(domain string, from, servers *input.Value) {
 
 func (c *conversion) dnsReplicas(v *input.Value) {
 	if count, err := strconv.Atoi(v.Text()); err == nil && count > 0 {
-		c.setCluster(func(cluster *clusterfile.Cluster) { cluster.DNS.Replicas = clusterfile.Count(count) }, v)
+		c.setCluster(func(cluster *clusterfile.Cluster) { cluster.DNS.Replicas = validate.Count(count) }, v)
 	} else {
 		v.Explain("dns.replicas takes a number above 0")
 	}
@@ -58,10 +60,10 @@ func (c *conversion) podNameserver(v *input.Value) {
 
 // nodeCache turns the cache on each node on. from is nil where the other tool has one by default.
 func (c *conversion) nodeCache(from *input.Value) {
-	if c.cluster.Kubernetes.Minor >= clusterfile.FirstNodeCacheMinor {
+	if c.cluster.Kubernetes.Minor >= networking.FirstNodeCacheMinor {
 		c.setCluster(func(cluster *clusterfile.Cluster) { cluster.DNS.NodeCache = true }, from)
 	} else {
-		from.Refuse(fmt.Sprintf("dns.nodeCache needs Kubernetes 1.%d or later", clusterfile.FirstNodeCacheMinor))
+		from.Refuse(fmt.Sprintf("dns.nodeCache needs Kubernetes 1.%d or later", networking.FirstNodeCacheMinor))
 	}
 }
 

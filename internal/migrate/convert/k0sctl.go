@@ -257,8 +257,9 @@ func (c *conversion) k0sCharts(helm *input.Value) {
 		}
 		r := helmRelease{
 			entry: chart, name: chart.Get("name"), namespace: chart.Get("namespace"), version: chart.Get("version"),
-			timeout: chart.Get("timeout"), repository: repository.Get("url").Text(), chart: name, values: []*input.Value{chart.Get("values")},
-			from: []*input.Value{full, chart.Get("order"), repository.Get("name"), repository.Get("url")},
+			timeout: chart.Get("timeout"), repository: repository.Get("url").Text(), chart: name,
+			values: []*input.Value{chart.Get("values")},
+			from:   []*input.Value{full, chart.Get("order"), repository.Get("name"), repository.Get("url")},
 		}
 		if strings.HasPrefix(place, "oci://") {
 			r.repository = place

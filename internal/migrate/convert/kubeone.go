@@ -110,7 +110,8 @@ func (c *conversion) kubeOneHost(role clusterfile.Role, host *input.Value) {
 	n.SSH.User = "root"
 	public.ConsumeEmpty()
 	c.login(n, login{
-		input.First(public, private), host.Get("sshPort"), host.Get("sshUsername"), host.Get("sshPrivateKeyFile"), host.Get("sshHostPublicKey"),
+		input.First(public, private), host.Get("sshPort"), host.Get("sshUsername"),
+		host.Get("sshPrivateKeyFile"), host.Get("sshHostPublicKey"),
 	})
 	if bastion := host.Get("bastion"); bastion.WantText() {
 		c.jump(n, "", login{

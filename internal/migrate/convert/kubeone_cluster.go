@@ -84,7 +84,8 @@ func (c *conversion) kubeOneDownloads(file *input.Value) {
 		registry.Explain("see runtime.registries, which takes a password as a secret")
 		c.mirrors(registry.Key, nil, registry.Get("mirrors").List())
 	}
-	if bundle := input.First(file.Get("certificateAuthority", "bundle"), file.Get("caBundle")); strings.Contains(bundle.Text(), "-----BEGIN") {
+	bundle := input.First(file.Get("certificateAuthority", "bundle"), file.Get("caBundle"))
+	if strings.Contains(bundle.Text(), "-----BEGIN") {
 		c.setCluster(func(cluster *clusterfile.Cluster) { cluster.Trust.CABundle = bundle.Text() }, bundle)
 	}
 }

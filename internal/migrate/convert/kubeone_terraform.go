@@ -33,7 +33,8 @@ func (c *conversion) readTerraform() (*input.Value, error) {
 	}
 	outputs := input.First(documents...)
 	if outputs.Get("kubeone_hosts", "value") == nil {
-		return nil, input.Errors{{File: c.in.Terraform.File, Reason: `there is no output kubeone_hosts; take all of "terraform output -json"`}}
+		const reason = `there is no output kubeone_hosts; take all of "terraform output -json"`
+		return nil, input.Errors{{File: c.in.Terraform.File, Reason: reason}}
 	}
 	c.roots = append(c.roots, outputs)
 	outputs.Dismiss("it says nothing about the cluster")

@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/draft"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
@@ -88,7 +89,7 @@ func (c *conversion) checkNodes(advice string) error {
 // nodeName names a node after text, which came from v. It uses lower case, as the kubelet does.
 func (c *conversion) nodeName(n *clusterfile.Node, v *input.Value, text string) bool {
 	name := strings.ToLower(text)
-	ok := name != "" && input.Admit(clusterfile.NameObjection(name), v)
+	ok := name != "" && input.Admit(draft.NameObjection(name), v)
 	if ok {
 		n.Name = name
 	}

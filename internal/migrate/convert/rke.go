@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/lifetime"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 )
 
 // isRKE recognises RKE1's cluster.yml, which has no kind, by the list of roles of a node.
@@ -254,6 +255,6 @@ func (c *conversion) rkeSnapshots(config *input.Value) {
 		c.setCluster(func(cluster *clusterfile.Cluster) { cluster.Upkeep.Snapshots.Every = interval }, every)
 	}
 	if count, err := strconv.ParseUint(keep.Text(), 10, 16); err == nil && count > 0 {
-		c.setCluster(func(cluster *clusterfile.Cluster) { cluster.Upkeep.Snapshots.Keep = clusterfile.Count(count) }, keep)
+		c.setCluster(func(cluster *clusterfile.Cluster) { cluster.Upkeep.Snapshots.Keep = validate.Count(count) }, keep)
 	}
 }

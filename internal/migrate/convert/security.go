@@ -49,7 +49,9 @@ func (c *conversion) oidc(f oidcFields, usual oidcDefaults) {
 		key, text, _ := strings.Cut(claim, "=")
 		put(&provider.RequiredClaims, key, text)
 	}
-	from := []*input.Value{f.enabled, f.issuer, f.clientID, f.usernameClaim, f.usernamePrefix, f.groupsClaim, f.groupsPrefix, f.requiredClaims}
+	from := []*input.Value{
+		f.enabled, f.issuer, f.clientID, f.usernameClaim, f.usernamePrefix, f.groupsClaim, f.groupsPrefix, f.requiredClaims,
+	}
 	f.caFile.Explain("it is a file on the hosts; give a copy as security.oidc.caCert")
 	f.enabled.Explain("security.oidc needs an issuer, and a single value in each field")
 	isWhole := allText(from...) && provider.IssuerURL != ""

@@ -139,7 +139,7 @@ func (p HTTPProxy) Address() Value {
 		return Value{Text: p.URL}
 	}
 	address.User = url.UserPassword(p.Username, p.Password.Reveal())
-	secret := p.Password.asWritten()
+	secret := p.Password.AsWritten()
 	secret.value = address.String()
 	return Value{Secret: secret}
 }

@@ -26,7 +26,7 @@ func (c *Cluster) check(root *yamltree.Element) {
 	c.HTTPProxy.check(root.Get("httpProxy"))
 	c.API.check(root.Get("api"))
 	c.Network.Check(root, c.nodeAddresses(), c.API.VirtualIP)
-	c.DNS.check(root.Get("dns"), c.Network.DNSDomain, c.Kubernetes)
+	c.DNS.Check(root.Get("dns"), c.Network.DNSDomain, c.Kubernetes)
 	validate.Certificates(root.Get("trust", "caBundle"), &c.Trust.CABundle)
 	c.PKI.check(root.Get("pki"))
 	c.Security.Check(root.Get("security"), c.Kubernetes)
@@ -77,6 +77,14 @@ func (a *API) check(e *yamltree.Element) {
 			item.Fail("%s is not a DNS name or an IP address", yamltree.Quote(item.Text()))
 		}
 	}
+}
+
+// CheckSettings returns the problems of a mapping of Settings, apart from any cluster.
+func CheckSettings(settings *yaml.Node) Problems {
+	root := yamltree.NewRoot(settings, fileSchema)
+	root.DecodeStruct(new(Settings))
+	new(Cluster).checkSettings(root)
+	return root.Problems()
 }
 
 // checkSettings checks the Settings of the cluster, a group or a node.

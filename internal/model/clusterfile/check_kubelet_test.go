@@ -83,13 +83,3 @@ nodes:
 	wantProblem(t, file+"  - {address: 192.0.2.3, role: worker}", "5:66: components.kubelet.config.evictionSoft")
 	wantProblem(t, strings.Replace(file, "memory: 1G}", "memory: 1GB}", 1), "groups.g.components.kubelet.config.kubeReserved.memory")
 }
-
-func TestATrialJudgesAKubeletSettingAlone(t *testing.T) {
-	objection := func(config string) string {
-		c := mustParse(t, minimal)
-		c.Nodes[0].Components.Kubelet.Config = []byte(config)
-		return c.Objection(func(string) bool { return true }).Message
-	}
-	equal(t, "half of a pair", objection(`{"imageGCHighThresholdPercent": 70}`), "")
-	equal(t, "a bad value", objection(`{"imageGCHighThresholdPercent": 170}`), "must be a whole number from 0 to 100")
-}

@@ -23,12 +23,9 @@ import (
 var fileSchema = &yamltree.Schema{
 	ReadType:  readType,
 	ReadField: readField,
-	Embedded:  embeddedType,
+	Embedded:  upstream.EmbeddedType,
 	Opaque:    []reflect.Type{reflect.TypeFor[Jumps](), reflect.TypeFor[Value]()},
 }
-
-// embeddedType returns the upstream configuration that a field's config tag names, or nil.
-func embeddedType(f yamltree.Field) reflect.Type { return upstream.ConfigTypes[f.Tag.Get("config")] }
 
 func isCommand(f yamltree.Field) bool { return f.Tag.Get("command") == "true" }
 
@@ -36,13 +33,13 @@ func isCommand(f yamltree.Field) bool { return f.Tag.Get("command") == "true" }
 // It makes local paths start at the cluster file's folder, whichever file has them.
 func readField(e *yamltree.Element, f yamltree.Field, out any) bool {
 	isLocal := f.Tag.Get("local") == "true"
-	switch config := embeddedType(f); {
+	switch config := upstream.EmbeddedType(f); {
 	case isCommand(f) && isLocal:
-		*out.(*[]string) = readLocalCommand(e)
+		*out.(*[]string) = validate.ReadLocalCommand(e)
 	case isCommand(f):
 		*out.(*[]string) = validate.ReadCommand(e)
 	case isLocal:
-		rebasePaths(e)
+		validate.RebasePaths(e)
 		return false
 	case config != nil:
 		*out.(*json.RawMessage) = upstream.ReadConfig(e, config)
@@ -70,8 +67,8 @@ func readType(e *yamltree.Element, out any) bool {
 		*out = Mode(validate.ReadMode(e))
 	case *int:
 		*out = validate.ReadPort(e)
-	case *Count:
-		*out = Count(e.ReadInt(1, MaxNodes))
+	case *validate.Count:
+		*out = validate.Count(e.ReadInt(1, MaxNodes))
 	case *networking.PrefixLength:
 		*out = networking.PrefixLength(e.ReadInt(1, 128))
 	case *Paths:
@@ -84,8 +81,8 @@ func readType(e *yamltree.Element, out any) bool {
 		if e.Expect(yaml.MappingNode, "a mapping") {
 			out.JSON = e.ReadJSON()
 		}
-	case *Server:
-		*out = readServer(e)
+	case *networking.Server:
+		*out = networking.ReadServer(e)
 	case *Manifest:
 		checkContainerEnv(e)
 		out.Pod = upstream.ReadPod(e)

@@ -8,8 +8,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
-const emptyFile = "the file is empty"
-
 // readLocalFile fills in a document that is given as a local file, and leaves any other alone. It reads the file as
 // strictly as the cluster file, and then calls check unless that is nil. Problems are reported at the field that
 // names the file, each with its position there.
@@ -24,7 +22,7 @@ func readLocalFile[T interface{ LocalPath() string }](r *resolver, field string,
 		return
 	}
 	var read T
-	document, err := yamltree.ReadOne([]byte(text), emptyFile)
+	document, err := yamltree.ReadOne([]byte(text), "the file is empty")
 	if err == nil {
 		root := yamltree.NewRoot(document, fileSchema)
 		root.Decode(&read)

@@ -2,6 +2,8 @@ package clusterfile
 
 import (
 	"reflect"
+	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -15,20 +17,31 @@ const MaxNodes = 5000
 // Parse reads a cluster file in YAML or JSON, checks it, fills in defaults and
 // resolves each node's settings. The error is Problems, with every mistake
 // found. Local paths and secrets are left for Cluster.Resolve. It opens no
-// other file, so a text that needs one takes Load.
+// other file, so a text that needs one takes compose.Load.
 func Parse(data []byte) (*Cluster, error) { return parse(data, wholeFile) }
+
+// ParsePartial is Parse for a few settings that are tried alone, so those that they need may be missing.
+func ParsePartial(data []byte) (*Cluster, error) { return parse(data, someSettings) }
+
+// Decode is Parse for a tree from ReadTree whose Includes have been replaced. hasSource says that it had nodesFrom.
+func Decode(root *yamltree.Element, hasSource bool) (*Cluster, error) {
+	c, err := decode(root, wholeFile)
+	if err == nil {
+		c.hasSource = hasSource
+	}
+	return c, err
+}
 
 // coverage says how much of a cluster's settings a text holds.
 type coverage int
 
 const (
 	wholeFile coverage = iota
-	// someSettings are a few that are tried alone, so those that they need may be missing.
 	someSettings
 )
 
 func parse(data []byte, given coverage) (*Cluster, error) {
-	root, err := readRoot(data)
+	root, err := ReadTree(data)
 	if err != nil {
 		return nil, err
 	}
@@ -40,8 +53,8 @@ func parse(data []byte, given coverage) (*Cluster, error) {
 	return decode(root, given)
 }
 
-// readRoot returns the tree of the file that the user named.
-func readRoot(data []byte) (*yamltree.Element, error) {
+// ReadTree returns the tree of the file that the user named.
+func ReadTree(data []byte) (*yamltree.Element, error) {
 	document, err := yamltree.ReadOne(data, "the file is empty; slipway init writes one to start from")
 	if err != nil {
 		return nil, err
@@ -51,7 +64,7 @@ func readRoot(data []byte) (*yamltree.Element, error) {
 			"a cluster file is a mapping with apiVersion, kind, name, kubernetes and nodes")
 	}
 	root := yamltree.NewRoot(document, fileSchema)
-	dropFreeKeys(root)
+	DropFreeKeys(root)
 	return root, nil
 }
 
@@ -61,7 +74,7 @@ func decode(root *yamltree.Element, given coverage) (*Cluster, error) {
 		return nil, nodes[MaxNodes].Abort("the file has %d nodes, and Kubernetes supports at most %d", len(nodes), MaxNodes)
 	}
 
-	var file writtenFile
+	var file Written
 	root.DecodeStruct(&file)
 	c := &file.Cluster
 	c.pools = file.Pools
@@ -90,7 +103,7 @@ func (c *Cluster) recordOrigins(e *yamltree.Element) {
 	}
 	var paths, fields []*yamltree.Element
 	switch e.Type {
-	case reflect.TypeFor[writtenFile]():
+	case reflect.TypeFor[Written]():
 		paths = e.Get("bundles").Items()
 	case reflect.TypeFor[SSH]():
 		paths = []*yamltree.Element{e.Get("identityFile"), e.Get("knownHostsFile")}
@@ -127,3 +140,8 @@ func (c *Cluster) recordOrigins(e *yamltree.Element) {
 
 // Problems is the error of Parse and Cluster.Resolve: every mistake found, in the order of the file.
 type Problems = yamltree.Problems
+
+// DropFreeKeys removes the top-level keys that only hold anchors.
+func DropFreeKeys(file *yamltree.Element) {
+	file.Children = slices.DeleteFunc(file.Children, func(e *yamltree.Element) bool { return strings.HasPrefix(e.Name(), "x-") })
+}

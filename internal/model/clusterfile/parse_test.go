@@ -45,6 +45,18 @@ func mustParse(t testing.TB, text string) *Cluster {
 	return c
 }
 
+// FormatDraft is draft.Format, which these tests cannot import, since that package imports this one. draft_test.go sets it.
+var FormatDraft func(*Cluster) ([]byte, error)
+
+func mustFormat(t *testing.T, c *Cluster) string {
+	t.Helper()
+	text, err := FormatDraft(c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
 // wantProblem checks that the file has exactly one problem, which mentions want.
 func wantProblem(t *testing.T, text, want string) {
 	t.Helper()

@@ -79,11 +79,12 @@ func (p hostPart) setDefaults() {
 		m.MountPath = cmp.Or(validate.TrimSlash(m.MountPath), m.HostPath)
 	}
 	for _, f := range p.files {
-		f.Mode = cmp.Or(f.Mode, f.defaultMode())
+		f.Mode = cmp.Or(f.Mode, f.DefaultMode())
 	}
 }
 
-func (f File) defaultMode() Mode {
+// DefaultMode is the mode of a file that gives none.
+func (f File) DefaultMode() Mode {
 	if f.Content.IsSecret() {
 		return 0o600
 	}

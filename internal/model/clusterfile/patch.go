@@ -3,6 +3,7 @@ package clusterfile
 import (
 	"encoding/json"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/upstream"
 )
 
@@ -34,16 +35,8 @@ func (r *resolver) readPatch(ref reference, all []Patch) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := upstream.CheckSecretPatch(text, revealPatches(all)); err != nil {
+	if err := upstream.CheckSecretPatch(text, lists.Map(all, Patch.Reveal)); err != nil {
 		return "", err
 	}
 	return text, nil
-}
-
-func revealPatches(patches []Patch) []string {
-	texts := make([]string, len(patches))
-	for i, p := range patches {
-		texts[i] = p.Reveal()
-	}
-	return texts
 }

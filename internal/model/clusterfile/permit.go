@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/operations"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/permit"
 )
 
@@ -33,12 +34,12 @@ func (r *resolver) checkReadPermit(ref reference) error {
 	if ref.env != "" {
 		return r.Permits.Env(ref.env, r.forVault)
 	}
-	path, err := r.absolute(ref.path)
+	path, err := r.Absolute(r.dir, ref.path)
 	if err != nil {
 		return err
 	}
 	return r.Permits.File(ref.path, r.forVault, func(granted string) bool {
-		place, err := r.absolute(granted)
+		place, err := r.Absolute(r.dir, granted)
 		return err == nil && within(path, place)
 	})
 }
@@ -65,7 +66,7 @@ func (r *resolver) checkActionPermits(c *Cluster) {
 }
 
 // checkBackupPermits reports a backup's destination, recipient or retention that has no permit.
-func (r *resolver) checkBackupPermits(b Backup) {
+func (r *resolver) checkBackupPermits(b operations.Backup) {
 	r.report(reference{field: "backup.to"}, r.Permits.Backup(b.To))
 	for i, recipient := range b.Recipients {
 		r.report(reference{field: fmt.Sprintf("backup.recipients[%d]", i)}, r.Permits.Recipient(recipient))

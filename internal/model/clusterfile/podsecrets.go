@@ -1,8 +1,11 @@
 package clusterfile
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
@@ -49,4 +52,33 @@ func (c *Cluster) DropPodSecrets() []string {
 		}
 	})
 	return slices.Sorted(maps.Keys(dropped))
+}
+
+// DetachFiles moves binary content and private keys out of the cluster and into local files, since a
+// cluster file cannot hold the first and should not hold the second. It returns the content of those
+// files by name.
+func (c *Cluster) DetachFiles() map[string][]byte {
+	sources := map[string][]byte{}
+	detachKey := func(owner, text string) Value {
+		name := fmt.Sprintf("%s-%.4x.key", owner, sha256.Sum256([]byte(text)))
+		sources[name] = []byte(text)
+		return Value{Secret: &Secret{File: name}}
+	}
+	c.eachPart(func(part hostPart) {
+		for name, v := range part.env {
+			if certs.HoldsPrivateKey(v.Text) {
+				part.env[name] = detachKey("variable", v.Text+"\n") // Reading a variable's file drops one newline.
+			}
+		}
+		for _, f := range part.files {
+			switch content := []byte(f.Content.Text); {
+			case certs.HoldsPrivateKey(f.Content.Text):
+				f.Content = detachKey(f.Name, f.Content.Text)
+			case !utf8.Valid(content):
+				name := fmt.Sprintf("%s-%.4x.bin", f.Name, sha256.Sum256(content))
+				sources[name], f.Source, f.Content = content, name, Value{}
+			}
+		}
+	})
+	return sources
 }

@@ -22,7 +22,7 @@ type Pool struct {
 	// The role that its nodes get.
 	Role Role `json:"role" required:"true" enum:"control-plane,worker"`
 	// How many nodes it has. A lower count removes none.
-	Count Count `json:"count" required:"true"`
+	Count validate.Count `json:"count" required:"true"`
 	// The hosts that it may take, by their labels, as kubectl's --selector has it. A host's zone counts as the label
 	// topology.kubernetes.io/zone. Default: all.
 	Selector string `json:"selector,omitempty"`

@@ -85,3 +85,12 @@ func TestRecordErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestNeitherARecordNorParseIncludesAnything(t *testing.T) {
+	for _, key := range []string{"extends", "nodesFrom"} {
+		wantProblem(t, minimal+key+": [a]", "other files cannot be read here")
+		if _, err := ParseRecord([]byte(`{"format": 1, "cluster": {"` + key + `": null}}`)); err == nil {
+			t.Errorf("a record may have %s", key)
+		}
+	}
+}

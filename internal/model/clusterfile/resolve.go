@@ -202,7 +202,7 @@ func (r *resolver) readPassword(ref reference) (string, error) {
 	return text, err
 }
 
-func (s *Secret) reference() reference { return reference{env: s.Env, path: s.asWritten().File} }
+func (s *Secret) reference() reference { return reference{env: s.Env, path: s.AsWritten().File} }
 
 // secret returns a copy of s that has its value, or the reason why it is missing.
 func (r *resolver) secret(s *Secret, uses Use, read func(reference) (string, error)) *Secret {
@@ -252,7 +252,7 @@ func (r *resolver) read(ref reference) (string, error) {
 		}
 		return text, nil
 	}
-	path, err := r.absolute(ref.path)
+	path, err := r.Absolute(r.dir, ref.path)
 	if err != nil {
 		return "", err
 	}
@@ -280,30 +280,31 @@ func (r *resolver) makeAbsolute(path *string) {
 	if *path == "" {
 		return
 	}
-	absolute, err := r.absolute(*path)
+	absolute, err := r.Absolute(r.dir, *path)
 	r.report(reference{path: *path}, err)
 	if err == nil {
 		*path = absolute
 	}
 }
 
-func (r *resolver) absolute(path string) (string, error) {
-	path, err := r.expandHome(path)
+// Absolute returns where a path of the cluster file in dir leads.
+func (s Sources) Absolute(dir, path string) (string, error) {
+	path, err := s.expandHome(path)
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path), err
 	}
-	return filepath.Join(r.dir, path), err
+	return filepath.Join(dir, path), err
 }
 
-func (r *resolver) expandHome(path string) (string, error) {
+func (s Sources) expandHome(path string) (string, error) {
 	rest, ok := strings.CutPrefix(path, "~")
 	switch {
 	case !ok:
 		return path, nil
 	case rest != "" && rest[0] != '/':
 		return "", fmt.Errorf("cannot expand %s: only ~/ is understood, so give the full path", path)
-	case r.Home == "":
+	case s.Home == "":
 		return "", fmt.Errorf("cannot expand %s: the home folder is not known", path)
 	}
-	return filepath.Join(r.Home, rest), nil
+	return filepath.Join(s.Home, rest), nil
 }

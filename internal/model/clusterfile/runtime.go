@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/upstream"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -141,7 +142,7 @@ func readRuntime(e *yamltree.Element) (r Runtime) {
 		r.Registries[i].check(item)
 		seen.Unique(r.Registries[i].Name, item.Get("name"), "registry")
 	}
-	patches := revealPatches(r.Patches)
+	patches := lists.Map(r.Patches, Patch.Reveal)
 	for i, item := range e.Get("patches").Items() {
 		upstream.CheckPatch(item, patches[i], patches)
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/security"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/upstream"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
@@ -85,7 +86,7 @@ type schemaGenerator struct {
 
 func generateSchema(t *testing.T) *schema {
 	g := schemaGenerator{t, map[string]*schema{}, map[string]map[string]string{}}
-	root := g.object(reflect.TypeFor[writtenFile]())
+	root := g.object(reflect.TypeFor[Written]())
 	root.Schema = "http://json-schema.org/draft-07/schema#"
 	root.Title = "Slipway cluster file"
 	root.Description = "Generated from Slipway's Go types. The embedded configurations are described in the words of " +
@@ -116,7 +117,7 @@ func (g schemaGenerator) special(t reflect.Type) *schema {
 		return &schema{Type: []string{"integer"}, Minimum: 1, Maximum: 128}
 	case reflect.TypeFor[Manifest](), reflect.TypeFor[Values]():
 		return ofType("string", "object")
-	case reflect.TypeFor[Count]():
+	case reflect.TypeFor[validate.Count]():
 		return &schema{Type: []string{"integer"}, Minimum: 1, Maximum: MaxNodes}
 	case reflect.TypeFor[Args]():
 		return &schema{Type: []string{"object"}, Additional: &schema{AnyOf: []*schema{orNull(anyScalar()), listOf(anyScalar())}}}
@@ -182,7 +183,7 @@ func (g schemaGenerator) of(t reflect.Type) *schema {
 func (g schemaGenerator) object(t reflect.Type) *schema {
 	s := &schema{Type: []string{"object"}, Properties: map[string]*schema{}, Additional: false}
 	for _, f := range yamltree.FieldsOf(t) {
-		property := g.of(cmp.Or(embeddedType(f), f.Type))
+		property := g.of(cmp.Or(upstream.EmbeddedType(f), f.Type))
 		if f.Owner == reflect.TypeFor[StaticPod]() && f.Key == "env" {
 			property = g.of(reflect.TypeFor[map[string]string]())
 		}
@@ -192,7 +193,7 @@ func (g schemaGenerator) object(t reflect.Type) *schema {
 		if f.Type == reflect.TypeFor[*security.Authentication]() || f.Type == reflect.TypeFor[*security.AuditPolicy]() || f.Type == reflect.TypeFor[Chart]() {
 			property = &schema{AnyOf: []*schema{ofType("string"), property}}
 		}
-		if embeddedType(f) != nil || f.Key == "extends" {
+		if upstream.EmbeddedType(f) != nil || f.Key == "extends" {
 			property = &schema{AnyOf: []*schema{ofType("string"), property}}
 		}
 		if f.Enum != nil {
@@ -224,7 +225,7 @@ func (g schemaGenerator) object(t reflect.Type) *schema {
 		}
 	}
 	switch t {
-	case reflect.TypeFor[writtenFile]():
+	case reflect.TypeFor[Written]():
 		s.Patterns = map[string]*schema{"^x-": {}}
 		// What is required may come from elsewhere.
 		s.AnyOf, s.Required = []*schema{{Required: s.Required}}, nil

@@ -54,7 +54,7 @@ func (s *Secret) String() string {
 	if s.Env != "" {
 		return "{env: " + s.Env + "}"
 	}
-	return "{file: " + s.asWritten().File + "}"
+	return "{file: " + s.AsWritten().File + "}"
 }
 
 // GoString keeps the value out of %#v.
@@ -63,11 +63,11 @@ func (s *Secret) GoString() string { return s.String() }
 // MarshalJSON writes the reference as the cluster file has it, so that no path of the workstation is stored on a host.
 func (s *Secret) MarshalJSON() ([]byte, error) {
 	type fields Secret
-	return json.Marshal((*fields)(s.asWritten()))
+	return json.Marshal((*fields)(s.AsWritten()))
 }
 
-// asWritten returns the bare reference.
-func (s *Secret) asWritten() *Secret { return &Secret{Env: s.Env, File: cmp.Or(s.written, s.File)} }
+// AsWritten returns the bare reference.
+func (s *Secret) AsWritten() *Secret { return &Secret{Env: s.Env, File: cmp.Or(s.written, s.File)} }
 
 // Missing says why Resolve could not read a secret that it was told is not needed. The receiver may be
 // nil.

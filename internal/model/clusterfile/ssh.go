@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"net/netip"
+	"reflect"
 	"strconv"
 	"strings"
 
@@ -171,4 +172,30 @@ func (s SSH) route() string {
 	}
 	host := strings.TrimSuffix(strings.ToLower(s.Host), ".")
 	return route.String() + net.JoinHostPort(host, strconv.Itoa(s.Port))
+}
+
+// WithoutDefaults undoes withDefaults, except that it keeps the host.
+func (s SSH) WithoutDefaults() SSH {
+	s.Port = s.GivenPort()
+	var hops Jumps
+	for _, hop := range s.Jump {
+		if hop.User == s.User && !hop.ownUser {
+			hop.User = ""
+		}
+		if hop.IdentityFile == s.IdentityFile && !hop.ownIdentity {
+			hop.IdentityFile = ""
+		}
+		if hop.KnownHostsFile == s.KnownHostsFile {
+			hop.KnownHostsFile = ""
+		}
+		if hop.HostKeyChecking == s.HostKeyChecking {
+			hop.HostKeyChecking = ""
+		}
+		if reflect.DeepEqual(hop.Passphrase, s.Passphrase) {
+			hop.Passphrase = nil
+		}
+		hops = append(hops, hop.WithoutDefaults())
+	}
+	s.Jump = hops
+	return s
 }

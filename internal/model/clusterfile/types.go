@@ -2,8 +2,9 @@
 // rules. It does no I/O; callers hand it bytes and a way to read references.
 //
 // Package yamltree does the decoding. The parts of the file that have types and rules of their own are the
-// sub-packages networking, security, nodemeta, window and lifetime. The rules that need no types are in
+// sub-packages networking, security, operations, nodemeta, window and lifetime. The rules that need no types are in
 // validate, upstream, owned and certs. Package permit limits what Resolve does for an applied spec.
+// Above this package, compose reads a file that includes others, and draft writes one.
 //
 // The types describe the file to both the parser and the JSON Schema. A field's
 // comment is its description in the schema. The tag required marks a key that
@@ -15,6 +16,7 @@ import (
 	"net/netip"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/operations"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/permit"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/security"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/window"
@@ -57,7 +59,7 @@ type Cluster struct {
 	// The cluster's address plan.
 	Network networking.Network `json:"network,omitzero"`
 	// How pods resolve names.
-	DNS DNS `json:"dns,omitzero"`
+	DNS networking.DNS `json:"dns,omitzero"`
 	// What the cluster trusts besides the system's CAs.
 	Trust Trust `json:"trust,omitzero"`
 	// Who signs the cluster's certificates, and how long they last.
@@ -76,15 +78,15 @@ type Cluster struct {
 	// Which findings about the hosts are accepted.
 	Preflight Preflight `json:"preflight,omitzero"`
 	// How a change goes from host to host.
-	Rollout Rollout `json:"rollout,omitzero"`
+	Rollout operations.Rollout `json:"rollout,omitzero"`
 	// How hosts are rebooted.
-	Reboot Reboot `json:"reboot,omitzero"`
+	Reboot operations.Reboot `json:"reboot,omitzero"`
 	// How an unhealthy node is repaired.
-	Repair Repair `json:"repair,omitzero"`
+	Repair operations.Repair `json:"repair,omitzero"`
 	// Where backups go, and how often.
-	Backup Backup `json:"backup,omitzero"`
+	Backup operations.Backup `json:"backup,omitzero"`
 	// What the hosts do by themselves.
-	Upkeep Upkeep `json:"upkeep,omitzero"`
+	Upkeep operations.Upkeep `json:"upkeep,omitzero"`
 	// When slipway serve and the hosts' upkeep may disrupt healthy nodes. Default: at any time.
 	MaintenanceWindows []window.Window `json:"maintenanceWindows,omitempty"`
 	// Settings that nodes share, by name.
@@ -160,5 +162,10 @@ type Preflight struct {
 // Check is the name of one of the preflight's checks.
 type Check string
 
-// Count is a number from one to MaxNodes.
-type Count int
+// Nameservers returns the DNS servers that a pod's resolv.conf lists.
+func (c *Cluster) Nameservers() []netip.Addr {
+	if c.DNS.PodNameserver.IsValid() {
+		return []netip.Addr{c.DNS.PodNameserver}
+	}
+	return []netip.Addr{c.Network.DNSAddress()}
+}

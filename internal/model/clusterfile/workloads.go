@@ -115,8 +115,17 @@ func (n Node) matches(word string) bool {
 	return err == nil && slices.Contains(n.Address, addr)
 }
 
-// withoutGroups replaces each group with the names of its nodes, for a file that is written without
-// those groups.
+// WithoutGroups returns a shallow copy that has no groups, and whose services, static pods and files name their nodes instead.
+func (c Cluster) WithoutGroups() Cluster {
+	c.Groups = nil
+	c.cloneUserWorkloads()
+	for _, p := range c.placements() {
+		p.withoutGroups(c.Nodes)
+	}
+	return c
+}
+
+// withoutGroups replaces each group with the names of its nodes.
 func (p *Placement) withoutGroups(nodes []Node) {
 	if p.Nodes == nil {
 		return

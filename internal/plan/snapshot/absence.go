@@ -6,6 +6,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/operations"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
@@ -89,7 +90,7 @@ func (v *Snapshot) ListUnreachable(hosts []*Host) string {
 }
 
 // StepOf returns the file's step that an entry of the queue is at.
-func StepOf(c *clusterfile.Cluster, e state.QueueEntry) clusterfile.RepairStep {
+func StepOf(c *clusterfile.Cluster, e state.QueueEntry) operations.RepairStep {
 	if e.Kind == state.Reboot {
 		return c.Reboot.Step()
 	}

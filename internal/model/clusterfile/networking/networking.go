@@ -1,4 +1,4 @@
-// Package networking is the network section of a cluster file, with the nodes' addresses. It has the
+// Package networking is the network and dns sections of a cluster file, with the nodes' addresses. It has the
 // defaults of each address family, and the rules that keep ranges apart and leave room for every node.
 package networking
 

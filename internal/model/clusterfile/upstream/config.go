@@ -19,8 +19,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
-// ConfigTypes are the upstream configurations that the file embeds, by kind.
-var ConfigTypes = map[string]reflect.Type{
+// configTypes are the upstream configurations that the file embeds, by kind.
+var configTypes = map[string]reflect.Type{
 	"KubeletConfiguration":       reflect.TypeFor[kubeletv1beta1.KubeletConfiguration](),
 	"KubeSchedulerConfiguration": reflect.TypeFor[schedulerv1.KubeSchedulerConfiguration](),
 	"KubeProxyConfiguration":     reflect.TypeFor[proxyv1alpha1.KubeProxyConfiguration](),
@@ -149,3 +149,6 @@ func parsesAs(text json.RawMessage, t reflect.Type) bool {
 	}
 	return json.Unmarshal(text, reflect.New(t).Interface()) == nil
 }
+
+// EmbeddedType returns the upstream configuration that a field's config tag names, or nil.
+func EmbeddedType(f yamltree.Field) reflect.Type { return configTypes[f.Tag.Get("config")] }

@@ -52,3 +52,6 @@ func ReadTimeout(e *yamltree.Element) metav1.Duration {
 	}
 	return metav1.Duration{Duration: timeout}
 }
+
+// Count is a number from one to the most nodes that a cluster may have.
+type Count int

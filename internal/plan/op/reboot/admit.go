@@ -7,8 +7,8 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/operations"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/desired"
@@ -137,7 +137,7 @@ func (t *Turn) remedyAsDisruption(e *state.QueueEntry, h *snapshot.Host) plan.St
 	if t.votes(h) {
 		step.Disruption.Class = plan.ClassControlPlane
 	}
-	if t.remedy(e).Action == clusterfile.ActionRestartKubelet {
+	if t.remedy(e).Action == operations.ActionRestartKubelet {
 		step.Impact, step.Disruption.Spares = plan.Restart, true
 	} else if t.votes(h) {
 		step.Names = []string{component.Etcd, component.APIServer}
@@ -183,7 +183,7 @@ func (t *Turn) queueRepairs() {
 	after := t.Goal.Cluster.Repair.After.Duration
 	// While Nodes are coming back from a fault, the last of them may be about to.
 	returning := slices.ContainsFunc(t.Hosts, func(h *snapshot.Host) bool {
-		return t.Node(h).Ready && t.Now.Sub(t.Node(h).Since) < clusterfile.LeastRepairDelay
+		return t.Node(h).Ready && t.Now.Sub(t.Node(h).Since) < operations.LeastRepairDelay
 	})
 	if after == 0 || returning || tooManyUnhealthy(t.View) != "" {
 		return

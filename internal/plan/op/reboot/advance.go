@@ -10,8 +10,8 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/operations"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
@@ -40,7 +40,7 @@ func (t *Turn) advance(e *state.QueueEntry) {
 	if h == nil || !t.WasLookedAt(h) {
 		return
 	}
-	reboots := t.remedy(e).Action == clusterfile.ActionReboot
+	reboots := t.remedy(e).Action == operations.ActionReboot
 	hasRebooted := h.Facts != nil && h.Facts.BootID != e.BootID
 	wentDown := h.Facts == nil && len(t.Goal.Cluster.Reboot.Command) == 0
 	if e.Stage == state.Acting && reboots && (hasRebooted || wentDown) {
@@ -152,10 +152,10 @@ func (t *Turn) act(e *state.QueueEntry, h *snapshot.Host) {
 	switch {
 	case remedy.Action == "":
 		step.Actions = []action.Action{action.RunCommand{Command: remedy.Command, Node: *h.Node, Timeout: commandTimeout}}
-	case h.Facts == nil && (remedy.Action == clusterfile.ActionRestartKubelet || len(command) == 0):
+	case h.Facts == nil && (remedy.Action == operations.ActionRestartKubelet || len(command) == 0):
 		t.escalate(e, "it cannot be reached: "+h.Cause.Error())
 		return
-	case remedy.Action == clusterfile.ActionRestartKubelet:
+	case remedy.Action == operations.ActionRestartKubelet:
 		step.Actions = []action.Action{action.Launch{Process: component.Kubelet}}
 	default:
 		if e.Stage != state.Acting {

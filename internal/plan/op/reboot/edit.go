@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/operations"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
@@ -125,7 +125,7 @@ func (p *Worker) Enqueue(s state.Cluster, w *Wish, inquire func(plan.Inquiry) pl
 
 // willDrain says that an entry may come to drain its node, as far as can be seen now.
 func (t *Turn) willDrain(e state.QueueEntry, h *snapshot.Host) bool {
-	isReboot := func(step clusterfile.RepairStep) bool { return step.Action == clusterfile.ActionReboot }
+	isReboot := func(step operations.RepairStep) bool { return step.Action == operations.ActionReboot }
 	reboots := e.Kind == state.Reboot || slices.ContainsFunc(t.Goal.Cluster.RepairSteps(), isReboot)
 	return reboots && t.Node(h).Ready
 }
@@ -170,7 +170,7 @@ func (t *Turn) outline(e state.QueueEntry) string {
 	if e.Kind == state.Reboot {
 		return "drain, reboot, and wait until it is healthy"
 	}
-	steps := lists.Map(t.Goal.Cluster.RepairSteps(), func(step clusterfile.RepairStep) string { return step.Name })
+	steps := lists.Map(t.Goal.Cluster.RepairSteps(), func(step operations.RepairStep) string { return step.Name })
 	return "until it is healthy: " + strings.Join(steps, ", then ")
 }
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/operations"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
@@ -190,7 +190,7 @@ func (t *Turn) take(step plan.Step, after func(*state.QueueEntry, error)) {
 }
 
 // remedy is what is done to an entry's node now.
-func (t *Turn) remedy(e *state.QueueEntry) clusterfile.RepairStep {
+func (t *Turn) remedy(e *state.QueueEntry) operations.RepairStep {
 	return snapshot.StepOf(t.Goal.Cluster, *e)
 }
 

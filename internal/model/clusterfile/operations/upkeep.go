@@ -1,10 +1,11 @@
-package clusterfile
+package operations
 
 import (
 	"cmp"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/lifetime"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 )
 
 // Upkeep is what the hosts do by themselves: they renew certificates, keep snapshots of etcd, defragment it, and
@@ -22,7 +23,7 @@ type SnapshotSchedule struct {
 	// How often it takes one, such as 6h or 1d. Default: 12h.
 	Every lifetime.Duration `json:"every,omitempty"`
 	// How many it keeps, if its disk has room. Default: 5.
-	Keep Count `json:"keep,omitempty"`
+	Keep validate.Count `json:"keep,omitempty"`
 }
 
 // Runs says that the hosts keep the cluster up.

@@ -1,4 +1,4 @@
-package clusterfile
+package networking
 
 import (
 	"net/netip"
@@ -18,7 +18,7 @@ type DNS struct {
 	// CoreDNS's whole configuration. It must keep the plugins health and ready at their ports. Default: kubeadm's.
 	Corefile string `json:"corefile,omitempty"`
 	// How many CoreDNS pods run, at most one on each node. Default: 2.
-	Replicas Count `json:"replicas,omitempty"`
+	Replicas validate.Count `json:"replicas,omitempty"`
 	// Whether each node runs a cache in front of CoreDNS. It needs Kubernetes 1.34 or later, and takes the eleventh
 	// address of the service range. Default: false.
 	NodeCache bool `json:"nodeCache,omitempty"`
@@ -49,15 +49,8 @@ type Server string
 // Runs reports whether Slipway manages CoreDNS.
 func (d DNS) Runs() bool { return d.Managed == nil || *d.Managed }
 
-// Nameservers returns the DNS servers that a pod's resolv.conf lists.
-func (c *Cluster) Nameservers() []netip.Addr {
-	if c.DNS.PodNameserver.IsValid() {
-		return []netip.Addr{c.DNS.PodNameserver}
-	}
-	return []netip.Addr{c.Network.DNSAddress()}
-}
-
-func (d DNS) check(e *yamltree.Element, domain string, version release.Version) {
+// Check checks the dns section of a cluster with that domain.
+func (d DNS) Check(e *yamltree.Element, domain string, version release.Version) {
 	switch cache := e.Get("nodeCache"); {
 	case !d.NodeCache:
 	case !d.Runs():
@@ -91,7 +84,8 @@ func (d DNS) check(e *yamltree.Element, domain string, version release.Version) 
 	}
 }
 
-func readServer(e *yamltree.Element) Server {
+// ReadServer reads one, and reports it if pods could not reach it.
+func ReadServer(e *yamltree.Element) Server {
 	host, _, ok := validate.SplitHostPort(e.ReadText(), 0)
 	if addr, err := netip.ParseAddr(host); !ok || err != nil || addr.Zone() != "" || addr.IsUnspecified() || addr.IsLoopback() {
 		e.Fail("must be an IP address that pods can reach, with or without a port, such as 192.0.2.53")

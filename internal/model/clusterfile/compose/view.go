@@ -1,4 +1,4 @@
-package clusterfile
+package compose
 
 import (
 	"encoding/json"

@@ -1,4 +1,4 @@
-package clusterfile
+package compose
 
 import (
 	"cmp"
@@ -9,8 +9,10 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/owned"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/upstream"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -22,23 +24,23 @@ var freeForm = reflect.TypeFor[map[string]any]()
 
 // writtenAs has the types whose mappings have other keys than their fields.
 var writtenAs = map[reflect.Type]reflect.Type{
-	reflect.TypeFor[Value]():    reflect.TypeFor[Secret](),
-	reflect.TypeFor[Values]():   freeForm,
-	reflect.TypeFor[Manifest](): freeForm,
-	freeForm.Elem():             freeForm,
+	reflect.TypeFor[clusterfile.Value]():    reflect.TypeFor[clusterfile.Secret](),
+	reflect.TypeFor[clusterfile.Values]():   freeForm,
+	reflect.TypeFor[clusterfile.Manifest](): freeForm,
+	freeForm.Elem():                         freeForm,
 }
 
 // alternatives are sets of keys that exclude each other. A file that gives one drops the others that it inherits.
 var alternatives = map[reflect.Type][][]string{
-	reflect.TypeFor[Secret]():     {{"env"}, {"file"}},
-	reflect.TypeFor[File]():       {{"content"}, {"source"}},
-	reflect.TypeFor[OwnFile]():    {{"content"}, {"source"}},
-	reflect.TypeFor[Addon]():      {{"manifests"}, {"kustomize"}, {"chart", "values", "secretValues", "skipCRDs"}},
-	reflect.TypeFor[Chart]():      {{"path"}, {"repository", "name", "version"}},
-	reflect.TypeFor[Authority]():  {{"cert", "key"}, {"vault"}},
-	reflect.TypeFor[Vault]():      {{"token"}, {"appRole"}},
-	reflect.TypeFor[NodeSource](): {{"terraform"}, {"tofu"}, {"ansible"}, {"command"}},
-	reflect.TypeFor[Health]():     {{"url"}, {"command"}},
+	reflect.TypeFor[clusterfile.Secret]():     {{"env"}, {"file"}},
+	reflect.TypeFor[clusterfile.File]():       {{"content"}, {"source"}},
+	reflect.TypeFor[clusterfile.OwnFile]():    {{"content"}, {"source"}},
+	reflect.TypeFor[clusterfile.Addon]():      {{"manifests"}, {"kustomize"}, {"chart", "values", "secretValues", "skipCRDs"}},
+	reflect.TypeFor[clusterfile.Chart]():      {{"path"}, {"repository", "name", "version"}},
+	reflect.TypeFor[clusterfile.Authority]():  {{"cert", "key"}, {"vault"}},
+	reflect.TypeFor[clusterfile.Vault]():      {{"token"}, {"appRole"}},
+	reflect.TypeFor[clusterfile.NodeSource](): {{"terraform"}, {"tofu"}, {"ansible"}, {"command"}},
+	reflect.TypeFor[clusterfile.Health]():     {{"url"}, {"command"}},
 }
 
 // extend lays a value of type t over the one that it inherits, and returns the result. It uses up both.
@@ -65,7 +67,7 @@ func extendKeys(base, over *yamltree.Element, t reflect.Type) []*yamltree.Elemen
 		inherited[settingOf(e, t)] = i
 	}
 	// A key with no value is absent from a struct, and a group with none adds nothing. In other maps it is a value.
-	nullCounts := t.Kind() == reflect.Map && t.Elem() != reflect.TypeFor[Settings]()
+	nullCounts := t.Kind() == reflect.Map && t.Elem() != reflect.TypeFor[clusterfile.Settings]()
 	for _, e := range over.Children {
 		i, ok := inherited[settingOf(e, t)]
 		delete(inherited, settingOf(e, t)) // A file that gives a setting twice keeps both, and is told so.
@@ -90,7 +92,7 @@ func isExcluded(key string, mapping *yamltree.Element, t reflect.Type) bool {
 // settingOf is the same for keys that set the same thing: a flag with or without dashes, or a label and its removal.
 func settingOf(key *yamltree.Element, mapping reflect.Type) string {
 	switch {
-	case mapping == reflect.TypeFor[Args]():
+	case mapping == reflect.TypeFor[clusterfile.Args]():
 		return owned.FlagName(key)
 	case mapping == reflect.TypeFor[map[string]string]():
 		bare, _ := nodemeta.Removal(key.Name())
@@ -105,7 +107,7 @@ func typeOfKey(mapping reflect.Type, key string) reflect.Type {
 	}
 	for _, f := range yamltree.FieldsOf(mapping) {
 		if f.Key == key {
-			return cmp.Or(embeddedType(f), f.Type)
+			return cmp.Or(upstream.EmbeddedType(f), f.Type)
 		}
 	}
 	return freeForm
@@ -113,7 +115,7 @@ func typeOfKey(mapping reflect.Type, key string) reflect.Type {
 
 // hasNames reports whether the items of a list are told apart by name. Lists of upstream's types are replaced, as in groups.
 func hasNames(item reflect.Type) bool {
-	isOwn := item.Kind() == reflect.Struct && strings.HasPrefix(item.PkgPath(), reflect.TypeFor[Cluster]().PkgPath())
+	isOwn := item.Kind() == reflect.Struct && strings.HasPrefix(item.PkgPath(), reflect.TypeFor[clusterfile.Cluster]().PkgPath())
 	return isOwn && typeOfKey(item, "name").Kind() == reflect.String
 }
 

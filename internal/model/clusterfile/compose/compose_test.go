@@ -1,22 +1,40 @@
-package clusterfile
+package compose
 
 import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
 	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
 	"fmt"
 	"reflect"
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+)
+
+const (
+	header  = "apiVersion: slipway/v1\nkind: Cluster\nname: prod\nkubernetes: v1.34.3\n"
+	minimal = header + "nodes: [{address: 192.0.2.11, role: control-plane}]\n"
 )
 
 // loadIn loads text as /work/prod/cluster.yaml from /work. The other files are named from /work too.
-func loadIn(text string, files map[string]string) (*Cluster, View, error) {
+func loadIn(text string, files map[string]string) (*clusterfile.Cluster, View, error) {
 	folder := fstest.MapFS{}
 	for name, content := range files {
 		folder["work/"+name] = &fstest.MapFile{Data: []byte(content)}
 	}
-	src := workstation("", map[string]string{"TOKEN": "t0ken"})
-	src.Home, src.ReadFile = "/work/home", func(path string) ([]byte, error) { return folder.ReadFile(path[1:]) }
+	src := clusterfile.Sources{
+		LookupEnv: func(name string) (string, bool) { return map[string]string{"TOKEN": "t0ken"}[name], name == "TOKEN" },
+		ReadFile:  func(path string) ([]byte, error) { return folder.ReadFile(path[1:]) },
+		Home:      "/work/home",
+	}
 	c, view, err := Load([]byte(text), Location{Path: "prod/cluster.yaml", Dir: "/work/prod", Sources: src})
 	if err == nil {
 		err = c.Resolve("/work/prod", src)
@@ -31,14 +49,24 @@ func wantSame(t *testing.T, text string, files map[string]string, flat string) {
 	if err != nil {
 		t.Fatalf("%s\n%v", flat, err)
 	}
+	record := func(c *clusterfile.Cluster) string {
+		data, err := c.Record()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(data)
+	}
 	check := func(text string) View {
 		got, view, err := loadIn(text, files)
 		if err != nil {
 			t.Fatalf("%s\n%v", text, err)
 		}
-		equal(t, text, string(mustRecord(t, got)), string(mustRecord(t, want)))
-		if got.origins, want.origins = nil, nil; !reflect.DeepEqual(got, want) {
-			t.Errorf("%s\ngot  %+v\nwant %+v", text, got, want)
+		if diff := cmp.Diff(record(want), record(got)); diff != "" {
+			t.Errorf("%s\nthe record (-want +got):\n%s", text, diff)
+		}
+		everyField := cmp.Exporter(func(reflect.Type) bool { return true })
+		if diff := cmp.Diff(want, got, everyField, cmpopts.IgnoreFields(clusterfile.Cluster{}, "origins")); diff != "" {
+			t.Errorf("%s\n(-want +got):\n%s", text, diff)
 		}
 		return view
 	}
@@ -103,9 +131,25 @@ func TestALaterBaseWinsAndASharedOneCountsOnce(t *testing.T) {
 	}, minimal+"labels: {a: a, b: b, c: root}")
 }
 
+// newCA returns a certificate and its key, as PEM.
+func newCA(t *testing.T) (cert, key string) {
+	t.Helper()
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		t.Fatal(err)
+	}
+	template := &x509.Certificate{IsCA: true, BasicConstraintsValid: true, Subject: pkix.Name{CommonName: "root"}}
+	certDER, certErr := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
+	keyDER, keyErr := x509.MarshalECPrivateKey(private)
+	if certErr != nil || keyErr != nil {
+		t.Fatal(certErr, keyErr)
+	}
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})),
+		string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER}))
+}
+
 func TestPathsAreRelativeToTheFileThatHasThem(t *testing.T) {
-	root := issue(t, nil, x509.Certificate{IsCA: true})
-	ca, key := root.text, root.keyPEM
+	ca, key := newCA(t)
 	settings := fmt.Sprintf(`
 bundles: [@bundle, /bundle, ~/bundle]
 artifacts: {caCert: @ca, lockFile: @lock}
@@ -156,7 +200,7 @@ func TestAConfigMayBeAFile(t *testing.T) {
 	files := map[string]string{
 		"base":           "components: {kubelet: {config: kubelet}, kubeProxy: {config: proxy}}",
 		"kubelet":        "\ufeffapiVersion: kubelet.config.k8s.io/v1beta1\r\nkind: KubeletConfiguration\r\nmaxPods: 9\r\npodPidsLimit: 5\r\n",
-		"proxy":          asUTF16(`{"oomScoreAdj": 1}`),
+		"proxy":          "\xff\xfe" + strings.Join(strings.Split(`{"oomScoreAdj": 1}`, ""), "\x00") + "\x00", // UTF-16
 		"prod/kubelet":   "maxPods: 7",
 		"prod/scheduler": "parallelism: 3",
 	}
@@ -224,14 +268,5 @@ func TestIncludedFilesShareOneLimit(t *testing.T) {
 	_, _, err := loadIn(text, map[string]string{"prod/large": "a: " + strings.Repeat("a", 1<<20)})
 	if err == nil || !strings.Contains(err.Error(), "32 MiB in all") {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestNeitherARecordNorParseIncludesAnything(t *testing.T) {
-	for _, key := range []string{"extends", "nodesFrom"} {
-		wantProblem(t, minimal+key+": [a]", "other files cannot be read here")
-		if _, err := ParseRecord([]byte(`{"format": 1, "cluster": {"` + key + `": null}}`)); err == nil {
-			t.Errorf("a record may have %s", key)
-		}
 	}
 }

@@ -1,4 +1,6 @@
-package clusterfile
+// Package compose puts a cluster file together from what it includes: the files that it extends, the configurations that
+// it gives as paths, and the hosts of its source. It does no I/O; callers hand it a way to read those.
+package compose
 
 import (
 	"path/filepath"
@@ -9,28 +11,10 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
-
-// writtenFile is a cluster file as people write it.
-type writtenFile struct {
-	Cluster
-	Includes
-	// Sets of nodes that are chosen from the hosts without a role. Those of the control plane choose first, and the others
-	// in order.
-	Pools []Pool `json:"pools,omitempty"`
-}
-
-// Includes are the keys that bring in settings from elsewhere. Load replaces them with what they stand for. A Cluster
-// has no place for them, so the applied spec can neither need those files nor ask for a source of hosts.
-type Includes struct {
-	// Local files whose settings come before this file's. A later one wins. Maps are merged, and so are the items of
-	// lists that have names. Paths are relative to the file that has them.
-	Extends []string `json:"extends,omitempty"`
-	// Where hosts come from, besides nodes. It is read on each run. An entry of nodes with a host's name adds settings
-	// to that host.
-	NodesFrom NodeSource `json:"nodesFrom,omitzero"`
-}
 
 // Location says where a cluster file is, and how to read what it includes.
 type Location struct {
@@ -38,7 +22,7 @@ type Location struct {
 	Path string
 	// Dir is the absolute path of its folder.
 	Dir string
-	Sources
+	clusterfile.Sources
 	// ReadHosts returns a mapping whose key nodes lists the hosts of a source.
 	ReadHosts func(HostRequest) (yamltree.Document, error)
 }
@@ -46,13 +30,13 @@ type Location struct {
 // maxBases bounds the files that one cluster file extends, directly or not.
 const maxBases = 100
 
-// Load is Parse for a file that may include others. It also returns all of them as one file.
-func Load(data []byte, at Location) (*Cluster, View, error) {
-	root, err := readRoot(data)
+// Load is clusterfile.Parse for a file that may include others. It also returns all of them as one file.
+func Load(data []byte, at Location) (*clusterfile.Cluster, View, error) {
+	root, err := clusterfile.ReadTree(data)
 	if err != nil {
 		return nil, View{}, err
 	}
-	l := loader{Location: at, files: resolver{Sources: at.Sources, dir: at.Dir, files: map[string]string{}}}
+	l := loader{Location: at, files: map[string][]byte{}}
 	if err := l.addLayers(root, []link{{filepath.Join(at.Dir, filepath.Base(at.Path)), at.Path}}); err != nil {
 		return nil, View{}, err
 	}
@@ -61,7 +45,7 @@ func Load(data []byte, at Location) (*Cluster, View, error) {
 	}
 	whole := l.layers[0]
 	for _, layer := range l.layers[1:] {
-		whole = extend(whole, layer, reflect.TypeFor[writtenFile]())
+		whole = extend(whole, layer, reflect.TypeFor[clusterfile.Written]())
 	}
 	source := take(whole, "nodesFrom")
 	if source.Given() {
@@ -69,16 +53,14 @@ func Load(data []byte, at Location) (*Cluster, View, error) {
 			return nil, View{}, err
 		}
 	}
-	c, err := decode(whole, wholeFile)
-	if err == nil {
-		c.hasSource = source.Given()
-	}
+	c, err := clusterfile.Decode(whole, source.Given())
 	return c, View{whole}, err
 }
 
 type loader struct {
 	Location
-	files resolver
+	// files holds what was read, by absolute path.
+	files map[string][]byte
 	// layers are the files' trees, the weakest first.
 	layers []*yamltree.Element
 	// bases has the absolute path of each file that is extended.
@@ -111,7 +93,7 @@ func (l *loader) addLayers(file *yamltree.Element, chain []link) error {
 		if err != nil {
 			return err
 		}
-		dropFreeKeys(base)
+		clusterfile.DropFreeKeys(base)
 		if err := l.addLayers(base, next); err != nil {
 			return err
 		}
@@ -123,7 +105,7 @@ func (l *loader) addLayers(file *yamltree.Element, chain []link) error {
 // includeConfigs reads each component's config that is a path, so that it is merged and checked like one given in place.
 func (l *loader) includeConfigs(file *yamltree.Element) error {
 	for _, settings := range slices.Concat([]*yamltree.Element{file}, file.Get("groups").Keys(), file.Get("nodes").Items()) {
-		for _, component := range []string{keyKubelet, keyScheduler, keyKubeProxy} {
+		for _, component := range []string{"kubelet", "scheduler", "kubeProxy"} {
 			if err := l.inline(settings.Get("components", component, "config")); err != nil {
 				return err
 			}
@@ -183,21 +165,24 @@ func (l *loader) locate(e *yamltree.Element) (LocalPath, error) {
 	case strings.Contains(text, "://"):
 		return LocalPath{}, stop(e, "must be a local path; download it, so that the same file always means the same")
 	}
-	relative := rebase(e.Origin().Dir, e.Text())
-	absolute, err := l.files.absolute(relative)
+	relative := validate.Rebase(e.Origin().Dir, e.Text())
+	absolute, err := l.Absolute(l.Dir, relative)
 	if err != nil {
 		return LocalPath{}, stop(e, "%v", err)
 	}
-	return LocalPath{absolute, rebase(filepath.Dir(l.Path), relative), relative}, nil
+	return LocalPath{absolute, validate.Rebase(filepath.Dir(l.Path), relative), relative}, nil
 }
 
 // include returns the mapping in the file that e names.
 func (l *loader) include(e *yamltree.Element, path LocalPath) (*yamltree.Element, error) {
-	text, err := l.files.read(reference{path: path.Absolute})
-	if err != nil {
-		return nil, stop(e, "%v", err)
+	if _, ok := l.files[path.Absolute]; !ok {
+		data, err := l.ReadFile(path.Absolute)
+		if err != nil {
+			return nil, stop(e, "%v", err)
+		}
+		l.files[path.Absolute] = data
 	}
-	document, err := yamltree.ReadOne([]byte(text), emptyFile)
+	document, err := yamltree.ReadOne(l.files[path.Absolute], "the file is empty")
 	if err == nil && document.Kind != yaml.MappingNode {
 		err = yamltree.Abort(document.Line, document.Column, "the file must be a mapping of settings")
 	}
@@ -218,9 +203,4 @@ func take(mapping *yamltree.Element, key string) *yamltree.Element {
 	taken := mapping.Get(key)
 	mapping.Children = slices.DeleteFunc(mapping.Children, func(e *yamltree.Element) bool { return e == taken })
 	return taken
-}
-
-// dropFreeKeys removes the top-level keys that only hold anchors.
-func dropFreeKeys(file *yamltree.Element) {
-	file.Children = slices.DeleteFunc(file.Children, func(e *yamltree.Element) bool { return strings.HasPrefix(e.Name(), "x-") })
 }

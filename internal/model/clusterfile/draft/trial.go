@@ -1,34 +1,33 @@
-package clusterfile
+package draft
 
 import (
 	"errors"
 	"regexp"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/slipway-k8s/slipway/internal/lib/memo"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 var (
 	// parsedProblems remembers the parser's answers, since most hosts ask the same.
-	parsedProblems memo.Table[Problems]
+	parsedProblems memo.Table[clusterfile.Problems]
 	// removeIt is advice for a file that has the setting.
 	removeIt = regexp.MustCompile(`(;|, so) remove it$`)
 )
 
 // Objection tries settings before they are put in a file. It returns the first problem that the parser
 // would find with the cluster at a path for which counts is true. Without one, the Message is "".
-func (c *Cluster) Objection(counts func(path string) bool) yamltree.Problem {
-	text, err := c.Format()
+func Objection(c *clusterfile.Cluster, counts func(path string) bool) yamltree.Problem {
+	text, err := Format(c)
 	if err != nil {
 		return yamltree.Problem{Message: "it cannot be written as YAML"}
 	}
-	problems := parsedProblems.Get(text, func() Problems {
-		_, err := parse(text, someSettings)
-		problems, _ := errors.AsType[Problems](err)
+	problems := parsedProblems.Get(text, func() clusterfile.Problems {
+		_, err := clusterfile.ParsePartial(text)
+		problems, _ := errors.AsType[clusterfile.Problems](err)
 		return problems
 	})
 	if i := slices.IndexFunc(problems, func(p yamltree.Problem) bool { return counts(p.Path) }); i >= 0 {
@@ -39,22 +38,18 @@ func (c *Cluster) Objection(counts func(path string) bool) yamltree.Problem {
 
 // NameObjection returns the problem that the parser would find with a node's name, or "".
 func NameObjection(name string) string {
-	return firstProblem(yamltree.TextNode(name), validate.Name)
+	root := yamltree.NewRoot(yamltree.WithTags(yamltree.TextNode(name)), new(yamltree.Schema))
+	validate.Name(root)
+	return firstProblem(root.Problems())
 }
 
 // SettingsObjection is Objection for a login, labels, annotations and taints. These mean the same in
 // any cluster, so they are tried without one, which is fast enough to do for each of thousands of nodes.
-func SettingsObjection(s Settings) string {
-	return firstProblem(encode(s), func(e *yamltree.Element) {
-		e.DecodeStruct(new(Settings))
-		new(Cluster).checkSettings(e)
-	})
+func SettingsObjection(s clusterfile.Settings) string {
+	return firstProblem(clusterfile.CheckSettings(yamltree.WithTags(encode(s))))
 }
 
-func firstProblem(n *yaml.Node, check func(*yamltree.Element)) string {
-	root := yamltree.NewRoot(yamltree.WithTags(n), fileSchema)
-	check(root)
-	problems := root.Problems()
+func firstProblem(problems clusterfile.Problems) string {
 	if len(problems) == 0 {
 		return ""
 	}

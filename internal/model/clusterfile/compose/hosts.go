@@ -1,9 +1,7 @@
-package clusterfile
+package compose
 
 import (
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -11,26 +9,13 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
-// NodeSource says where hosts are kept. Give one of its keys.
-type NodeSource struct {
-	// A local folder in which to run terraform output -json, or a file with what that printed. The hosts are the output
-	// slipway_nodes, or else KubeOne's kubeone_hosts and kubeone_static_workers.
-	Terraform string `json:"terraform,omitempty"`
-	// The same, for OpenTofu.
-	Tofu string `json:"tofu,omitempty"`
-	// A local Ansible inventory in INI or YAML, with the group_vars and host_vars beside it.
-	Ansible string `json:"ansible,omitempty"`
-	// A command that prints a list of nodes in YAML or JSON, or Terraform's outputs. It gets SLIPWAY_CLUSTER, and has 5
-	// minutes.
-	Command []string `json:"command,omitempty" command:"true" local:"true"`
-}
-
 // HostRequest asks for the hosts of a source.
 type HostRequest struct {
-	NodeSource
+	clusterfile.NodeSource
 	// Path is the source's file or folder. A command has none.
 	Path LocalPath
 	// Cluster is the cluster's name.
@@ -61,7 +46,7 @@ func (l *loader) addHosts(file, source *yamltree.Element) error {
 	if own.Given() {
 		own.Expect(yaml.SequenceNode, "a list")
 	}
-	nodes.SetChildren(extendItems(nodes.Items(), own.Items(), reflect.TypeFor[Node]()))
+	nodes.SetChildren(extendItems(nodes.Items(), own.Items(), reflect.TypeFor[clusterfile.Node]()))
 	file.SetChildren(append(file.Children, nodes))
 	for _, node := range nodes.Items()[fromSource:] {
 		if isWhole := node.Get("address").Given() && (node.Get("role").Given() || file.Get("pools").Given()); !isWhole {
@@ -90,7 +75,7 @@ func (l *loader) readHosts(source *yamltree.Element, cluster string) (*yamltree.
 		}
 	}
 	document, err := l.ReadHosts(request)
-	if _, isPlaced := errors.AsType[Problems](err); isPlaced {
+	if _, isPlaced := errors.AsType[clusterfile.Problems](err); isPlaced {
 		return nil, err
 	} else if err != nil {
 		return nil, stop(chosen, "%v", err)
@@ -111,19 +96,4 @@ func allowOnly(mapping *yamltree.Element, keys []string) {
 			take(mapping, e.Name()).FailKey("a source of hosts may give only %s here", strings.Join(keys, ", "))
 		}
 	}
-}
-
-// HasSource reports whether the file has nodesFrom. It is false for an applied spec.
-func (c *Cluster) HasSource() bool { return c.hasSource }
-
-// HostsDigest stands for the hosts and where SSH reaches them, in any order. It is "" for a file without nodesFrom.
-func (c *Cluster) HostsDigest() string {
-	if !c.hasSource {
-		return ""
-	}
-	hosts := lists.Map(c.Nodes, func(n Node) string {
-		return fmt.Sprintf("%q %v %s %q %d", n.Name, n.Address, n.Role, n.SSH.Host, n.SSH.Port)
-	})
-	slices.Sort(hosts)
-	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(strings.Join(hosts, "\n"))))
 }

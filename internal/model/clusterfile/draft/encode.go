@@ -1,4 +1,4 @@
-package clusterfile
+package draft
 
 import (
 	"encoding/json"
@@ -11,13 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/lifetime"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
-// encode is the reverse of decode.
+// encode is the reverse of what the parser does with a value.
 func encode(v any) *yaml.Node {
 	if file, ok := v.(interface{ LocalPath() string }); ok && file.LocalPath() != "" {
 		return yamltree.TextNode(file.LocalPath())
@@ -30,7 +31,7 @@ func encode(v any) *yaml.Node {
 			return encode([]netip.Addr(v))
 		}
 		return yamltree.TextNode(v.First().String())
-	case Mode:
+	case clusterfile.Mode:
 		return yamltree.TextNode(fmt.Sprintf("%#o", v))
 	case metav1.Duration:
 		return yamltree.TextNode(v.Duration.String())
@@ -38,37 +39,37 @@ func encode(v any) *yaml.Node {
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: v.String()}
 	case json.RawMessage:
 		return yamltree.EncodeJSON(v)
-	case Args:
+	case clusterfile.Args:
 		return encodeArgs(v)
-	case Value:
+	case clusterfile.Value:
 		if v.Secret != nil {
 			return encode(v.Secret)
 		}
 		return yamltree.TextNode(v.Text)
-	case Patch:
-		return encode(Value(v))
-	case *Secret:
-		return encode(*v.asWritten())
-	case Mount:
+	case clusterfile.Patch:
+		return encode(clusterfile.Value(v))
+	case *clusterfile.Secret:
+		return encode(*v.AsWritten())
+	case clusterfile.Mount:
 		if v.MountPath == v.HostPath {
 			v.MountPath = ""
 		}
 		return yamltree.EncodeByKind(v, encode)
-	case File:
+	case clusterfile.File:
 		return encodeFile(v)
-	case OwnFile:
+	case clusterfile.OwnFile:
 		n := encodeFile(v.File)
 		yamltree.Merge(n, encode(v.Placement))
 		return n
-	case Manifest:
+	case clusterfile.Manifest:
 		return yamltree.EncodeJSON(v.Pod)
-	case Values:
+	case clusterfile.Values:
 		return yamltree.EncodeJSON(v.JSON)
 	}
 	return yamltree.EncodeByKind(v, encode)
 }
 
-func encodeArgs(args Args) *yaml.Node {
+func encodeArgs(args clusterfile.Args) *yaml.Node {
 	n := yamltree.NewMapping()
 	for _, name := range slices.Sorted(maps.Keys(args)) {
 		value := encode(args[name])
@@ -83,12 +84,12 @@ func encodeArgs(args Args) *yaml.Node {
 	return n
 }
 
-func encodeFile(f File) *yaml.Node {
-	if f.Mode == f.defaultMode() {
+func encodeFile(f clusterfile.File) *yaml.Node {
+	if f.Mode == f.DefaultMode() {
 		f.Mode = 0
 	}
 	content := f.Content
-	f.Content = Value{}
+	f.Content = clusterfile.Value{}
 	n := yamltree.EncodeByKind(f, encode)
 	if f.Source == "" {
 		yamltree.Merge(n, yamltree.MappingOf("content", encode(content)))

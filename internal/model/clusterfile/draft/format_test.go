@@ -1,15 +1,46 @@
-package clusterfile
+package draft
 
 import (
+	"os"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
-func mustFormat(t *testing.T, c *Cluster) string {
+const minimal = "{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: v1.34.3, nodes: [{address: 192.0.2.11, role: control-plane}]}"
+
+func fullFile(t *testing.T) string {
 	t.Helper()
-	text, err := c.Format()
+	data, err := os.ReadFile("../testdata/full.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func mustParse(t *testing.T, text string) *clusterfile.Cluster {
+	t.Helper()
+	c, err := clusterfile.Parse([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func equal(t *testing.T, what, got, want string) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func mustFormat(t *testing.T, c *clusterfile.Cluster) string {
+	t.Helper()
+	text, err := Format(c)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -17,9 +48,9 @@ func mustFormat(t *testing.T, c *Cluster) string {
 }
 
 // meaning is all that a cluster says, however its file shares the settings.
-func meaning(c *Cluster) string {
+func meaning(c *clusterfile.Cluster) string {
 	flat := *c
-	flat.Groups, flat.Nodes, flat.Settings = nil, nil, Settings{Components: Components{KubeProxy: c.Components.KubeProxy}}
+	flat.Groups, flat.Nodes, flat.Settings = nil, nil, clusterfile.Settings{Components: clusterfile.Components{KubeProxy: c.Components.KubeProxy}}
 	flat.Components.KubeProxy.Config = yamltree.MergeJSON(c.OwnedKubeProxyConfig(), c.Components.KubeProxy.Config)
 	for _, n := range c.Nodes {
 		n.Groups, n.Components.Kubelet.Config = nil, yamltree.MergeJSON(c.OwnedKubeletConfig(), n.Components.Kubelet.Config)
@@ -31,7 +62,7 @@ func meaning(c *Cluster) string {
 func TestFormatReadsBack(t *testing.T) {
 	const head = "{apiVersion: slipway/v1, kind: Cluster, name: \"010\", kubernetes: 1.34.3, nodes: [{address: 192.0.2.1, role: control-plane, taints: []}, {address: 192.0.2.2, role: worker, maintenance: true}],\n"
 	for name, text := range map[string]string{
-		"full":     readTestFile(t, "testdata/full.yaml"),
+		"full":     fullFile(t),
 		"odd text": head + `annotations: {a: " x\ny", b: "no", c: "", d: "1.10", e: "null", f: "x\n", g: "<<", h: "\tx\n"}}`,
 		"flags":    head + `components: {apiServer: {args: {a: null, b: [x, y], c: ""}, files: [{name: f, path: /f, content: "", mode: "0640"}]}}}`,
 		"all override": `{apiVersion: slipway/v1, kind: Cluster, name: a, kubernetes: 1.34.3, components: {kubelet: {config: {allowedUnsafeSysctls: [a, b]}}},
@@ -94,7 +125,17 @@ nodes:
 }
 
 func TestFormatShowsNoSecret(t *testing.T) {
-	c := resolveFull(t, "/work", map[string]string{"API_TOKEN": "t0ken"})
+	c := mustParse(t, fullFile(t))
+	err := c.Resolve("/work", clusterfile.Sources{
+		LookupEnv: func(name string) (string, bool) {
+			return map[string]string{"API_TOKEN": "t0ken"}[name], name == "API_TOKEN"
+		},
+		ReadFile: func(path string) ([]byte, error) { return []byte("what is in " + path), nil },
+		Home:     "/home/ops",
+	})
+	if err != nil || len(c.SecretValues()) < 3 {
+		t.Fatalf("got the secrets %q, and %v", c.SecretValues(), err)
+	}
 	written := mustFormat(t, c)
 	for _, secret := range c.SecretValues() {
 		if strings.Contains(written, secret) {

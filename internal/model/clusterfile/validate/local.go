@@ -1,4 +1,4 @@
-package clusterfile
+package validate
 
 import (
 	"path/filepath"
@@ -8,15 +8,14 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 // The paths of an included file are rewritten to start at the cluster file's folder. They stay relative, so that the
 // applied spec is the same from every workstation, and serve finds them from its own folder.
 
-// rebase puts a folder before a path, unless that says for itself where it starts.
-func rebase(dir, path string) string {
+// Rebase puts a folder before a path, unless that says for itself where it starts.
+func Rebase(dir, path string) string {
 	if dir == "" || dir == "." || filepath.IsAbs(path) || strings.HasPrefix(path, "~") {
 		return path
 	}
@@ -26,24 +25,24 @@ func rebase(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-// rebasePaths rewrites a path, or a list of them. Some keys also take PEM text, a URL or a mapping, and those stay.
-func rebasePaths(e *yamltree.Element) {
+// RebasePaths rewrites a path, or a list of them. Some keys also take PEM text, a URL or a mapping, and those stay.
+func RebasePaths(e *yamltree.Element) {
 	for _, item := range e.OneOrMany() {
 		text := item.Text()
 		isRemote := strings.Contains(text, "://") || strings.HasPrefix(text, "s3:")
 		if strings.TrimSpace(certs.LocalPath(text)) != "" && !isRemote && item.Origin().Dir != "" {
-			item.SetPath(rebase(item.Origin().Dir, text))
+			item.SetPath(Rebase(item.Origin().Dir, text))
 		}
 	}
 }
 
-// readLocalCommand reads a command for the workstation. Of its words, only the program is known to be a path.
-func readLocalCommand(e *yamltree.Element) []string {
-	words := validate.ReadCommand(e)
+// ReadLocalCommand reads a command for the workstation. Of its words, only the program is known to be a path.
+func ReadLocalCommand(e *yamltree.Element) []string {
+	words := ReadCommand(e)
 	if len(words) == 0 || !strings.Contains(words[0], "/") {
 		return words
 	}
-	program := rebase(e.Origin().Dir, words[0])
+	program := Rebase(e.Origin().Dir, words[0])
 	if program == words[0] {
 		return words
 	}
