@@ -65,10 +65,10 @@ dist: helpers
 generate:
 	go test ./internal/cli ./internal/model/clusterfile -run IsCurrent -update
 
-# Only the package itself is instrumented: go test -fuzz would compile all of Kubernetes' libraries again.
+# Only the package and those below it are instrumented: go test -fuzz would compile all of Kubernetes' libraries again.
 fuzz:
 	for package in $(FUZZ_PACKAGES); do \
-		go test -c -vet=off -gcflags=-d=libfuzzer -o bin/fuzz.test ./$$package || exit; \
+		go test -c -vet=off -gcflags="./$${package%/}/...=-d=libfuzzer" -o bin/fuzz.test ./$$package || exit; \
 		for target in $$(cd $$package && "$(CURDIR)/bin/fuzz.test" -test.list '^Fuzz'); do \
 			echo "$$package $$target"; \
 			(cd $$package && "$(CURDIR)/bin/fuzz.test" -test.run '^$$' -test.fuzz "^$$target\$$" -test.fuzztime $(FUZZ_TIME) \

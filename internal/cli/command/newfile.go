@@ -12,7 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 var lineMention = regexp.MustCompile(` on line \d+`)
@@ -28,11 +30,7 @@ func ProblemTexts(err error) []string {
 	if !ok {
 		return []string{err.Error()}
 	}
-	var texts []string
-	for _, p := range problems {
-		texts = append(texts, lineMention.ReplaceAllString(p.Text(), ""))
-	}
-	return texts
+	return lists.Map(problems, func(p yamltree.Problem) string { return lineMention.ReplaceAllString(p.Text(), "") })
 }
 
 // PathFrom rewrites a path typed in the working folder for a cluster file in dir.

@@ -3,11 +3,11 @@ package local
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
@@ -71,7 +71,7 @@ func newValidation(file string, cluster *clusterfile.Cluster, err error) validat
 // checkLocalAddons reads all that needs no download.
 func checkLocalAddons(cmd *cobra.Command, c *clusterfile.Cluster) error {
 	local := *c
-	local.Addons = slices.DeleteFunc(slices.Clone(c.Addons), func(a clusterfile.Addon) bool { return a.Chart.Remote() })
+	local.Addons = lists.Without(c.Addons, func(a clusterfile.Addon) bool { return a.Chart.Remote() })
 	_, err := command.LoadAddons(cmd, &local)
 	return err
 }

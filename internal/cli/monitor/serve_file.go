@@ -68,10 +68,7 @@ func (f *fileSource) read(ctx context.Context, dialer engine.Dialer) (*serve.Lin
 	if err != nil {
 		return nil, err
 	}
-	seeds := command.ControlPlane(chosen)
-	for _, m := range f.membership.Voters {
-		seeds = append(seeds, f.login(m))
-	}
+	seeds := append(command.ControlPlane(chosen), lists.Map(f.membership.Voters, f.login)...)
 	session := engine.Connect(ctx, dialer, &clusterfile.Cluster{}, seeds)
 	defer session.Close()
 	observed, name := session.ObserveHosts(ctx), f.file.Name

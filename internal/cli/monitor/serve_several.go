@@ -63,11 +63,7 @@ func serveSeveral(ctx context.Context, paths []string) ([]servedCluster, error) 
 }
 
 func (f *servedFile) read(ctx context.Context) error {
-	none, err := permit.Parse(nil)
-	if err != nil {
-		return err
-	}
-	source, err := newFileSource(ctx, f.path, none)
+	source, err := newFileSource(ctx, f.path, &permit.Set{})
 	if err != nil {
 		return err
 	}

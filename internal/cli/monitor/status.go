@@ -119,8 +119,7 @@ func (o *statusOptions) showOne(cmd *cobra.Command, source statusSource) error {
 func (o *statusOptions) follow(cmd *cobra.Command, look func() (object any, text string, err error)) error {
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
 	fd, live := command.Terminal(command.Exact(out))
-	tick := time.NewTicker(o.interval)
-	defer tick.Stop()
+	tick := time.Tick(o.interval)
 	for shown := ""; ; {
 		object, seen, err := look()
 		var text bytes.Buffer
@@ -152,7 +151,7 @@ func (o *statusOptions) follow(cmd *cobra.Command, look func() (object any, text
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-tick.C:
+		case <-tick:
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -158,9 +159,6 @@ func (s *Surveyor) Orient(ctx context.Context, h *state.Host) {
 }
 
 // Voters returns the nodes of a membership's voters. It may be nil.
-func (s *Surveyor) Voters(membership *state.Membership) (nodes []clusterfile.Node) {
-	for _, m := range cmp.Or(membership, &state.Membership{}).Voters {
-		nodes = append(nodes, s.Node(m.Address))
-	}
-	return nodes
+func (s *Surveyor) Voters(membership *state.Membership) []clusterfile.Node {
+	return lists.Map(cmp.Or(membership, &state.Membership{}).Voters, func(m state.Member) clusterfile.Node { return s.Node(m.Address) })
 }

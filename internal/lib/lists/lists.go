@@ -62,3 +62,16 @@ func AppendNew[T comparable](list []T, item T) []T {
 	}
 	return append(list, item)
 }
+
+// GroupBy returns the items that share a key, in the order of each key's first.
+func GroupBy[T any](items []T, keyOf func(T) string) (groups [][]T) {
+	places := map[string]int{}
+	for _, item := range items {
+		key := keyOf(item)
+		if _, known := places[key]; !known {
+			places[key], groups = len(groups), append(groups, nil)
+		}
+		groups[places[key]] = append(groups[places[key]], item)
+	}
+	return groups
+}

@@ -83,7 +83,7 @@ func readCKE(c *conversion, documents []*input.Value) error {
 }
 
 func ckeArguments(options *input.Value) []flagUse {
-	return commandLine(options.Get("extra_args"), func(word string) []string { return []string{word} })
+	return readFlags(options.Get("extra_args").List(), func(word string) []string { return []string{word} })
 }
 
 // ckeNetwork looks for the pod range wherever a file may happen to have it: CKE

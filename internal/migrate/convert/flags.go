@@ -63,10 +63,7 @@ func holding(name string, values []*input.Value) (leaves []*input.Value) {
 
 // flagFrom sets a flag to a scalar, or to a list joined by commas, if it is given.
 func (p part) flagFrom(name string, v *input.Value) {
-	var texts []string
-	for _, item := range v.List() {
-		texts = append(texts, item.Text())
-	}
+	texts := lists.Map(v.List(), (*input.Value).Text)
 	switch {
 	case len(texts) > 0 && allText(v.Items()...):
 		p.flag(name, []string{strings.Join(texts, ",")}, v)
@@ -114,11 +111,7 @@ func (p part) flagUses(uses []flagUse) {
 	}
 }
 
-// commandLine reads a list of arguments, each item of which has the words that split finds.
-func commandLine(list *input.Value, split func(string) []string) []flagUse {
-	return readFlags(list.List(), split)
-}
-
+// readFlags reads a list of arguments, each item of which has the words that split finds.
 func readFlags(items []*input.Value, split func(string) []string) []flagUse {
 	var uses []flagUse
 	open := false // the last flag may take the next word for its value

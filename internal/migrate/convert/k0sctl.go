@@ -94,7 +94,7 @@ func readK0sctl(c *conversion, documents []*input.Value) error {
 
 // k0sDisabled carries over a host's --disable-components, which counts for the whole cluster.
 func (c *conversion) k0sDisabled(host *input.Value) {
-	for _, use := range commandLine(host.Get("installFlags"), shellWords) {
+	for _, use := range readFlags(host.Get("installFlags").List(), shellWords) {
 		if use.name != "disable-components" {
 			continue
 		}
@@ -215,7 +215,7 @@ func (c *conversion) k0sComponents(spec *input.Value) {
 func (c *conversion) k0sInstallFlags(n *clusterfile.Node, host, profiles *input.Value) {
 	p, profile := c.part(kubelet, only(n)), "default"
 	untainted := host.Get("noTaints").ReadSwitch() || host.Get("role").Text() == "single"
-	for _, use := range commandLine(host.Get("installFlags"), shellWords) {
+	for _, use := range readFlags(host.Get("installFlags").List(), shellWords) {
 		switch use.name {
 		case "no-taints":
 			untainted = untainted || use.text == "true"

@@ -105,7 +105,7 @@ func (p part) kubesprayKubelet(vars input.Variables) {
 	}
 	p.configFrom(vars.Get("kubelet_config_extra_args"))
 	p.gateFields(kubesprayGates(vars, "kubelet_feature_gates"))
-	p.flagUses(commandLine(vars.Get("kubelet_custom_flags"), shellWords))
+	p.flagUses(readFlags(vars.Get("kubelet_custom_flags").List(), shellWords))
 }
 
 func (c *conversion) kubesprayControlPlane(to scope, vars input.Variables) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/lib/memo"
 	"github.com/slipway-k8s/slipway/internal/migrate/ansible"
 	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
@@ -22,9 +23,7 @@ func matters(reason, names string) variableRule {
 }
 
 func idle(reason, names string) variableRule {
-	rule := matters(reason, names)
-	rule.idle = true
-	return rule
+	return variableRule{matters(reason, names).names, reason, true}
 }
 
 // kubesprayRules are tried in order.
@@ -114,8 +113,11 @@ func explainVariable(vars input.Variables, name string, v *input.Value) {
 		}
 		return
 	}
-	switch rule := kubesprayRuleFor(name); {
-	case rule == nil:
+	rule := rulesByName.Get([]byte(name), func() variableRule {
+		return lists.Find(kubesprayRules, func(rule variableRule) bool { return rule.names.MatchString(name) })
+	})
+	switch {
+	case rule.names == nil:
 	case rule.idle:
 		v.Dismiss(rule.reason)
 	default:
@@ -123,15 +125,5 @@ func explainVariable(vars input.Variables, name string, v *input.Value) {
 	}
 }
 
-// ruleIndexes remembers which rule a name has, since every host has the same names.
-var ruleIndexes memo.Table[int]
-
-func kubesprayRuleFor(name string) *variableRule {
-	i := ruleIndexes.Get([]byte(name), func() int {
-		return slices.IndexFunc(kubesprayRules, func(rule variableRule) bool { return rule.names.MatchString(name) })
-	})
-	if i < 0 {
-		return nil
-	}
-	return &kubesprayRules[i]
-}
+// rulesByName remembers which rule a name has, since every host has the same names.
+var rulesByName memo.Table[variableRule]

@@ -44,23 +44,11 @@ func section(title string, count int, lines []string) string {
 	return fmt.Sprintf("%s (%d):\n  %s\n\n", title, count, strings.Join(lines, "\n  "))
 }
 
-// groupBy returns the fields that share a key, in the order of each key's first.
-func groupBy(fields []input.Field, key func(input.Field) string) (groups [][]input.Field) {
-	at := map[string]int{}
-	for _, f := range fields {
-		if _, ok := at[key(f)]; !ok {
-			at[key(f)], groups = len(groups), append(groups, nil)
-		}
-		groups[at[key(f)]] = append(groups[at[key(f)]], f)
-	}
-	return groups
-}
-
 // byReason has a line for each reason in a file: its first field, and the last keys of the others, so that
 // one feature does not hide behind another.
 func byReason(fields []input.Field) (lines []string) {
-	for _, group := range groupBy(fields, func(f input.Field) string { return f.File + "\n" + f.Reason }) {
-		line, kinds := group[0], groupBy(group, lastKey)
+	for _, group := range lists.GroupBy(fields, func(f input.Field) string { return f.File + "\n" + f.Reason }) {
+		line, kinds := group[0], lists.GroupBy(group, lastKey)
 		names := []string{line.Path}
 		for _, kind := range kinds[1:] {
 			names = append(names, lastKey(kind[0]))
@@ -92,7 +80,7 @@ func some(names []string, total int) string {
 
 // byFile has a line for each file, with the paths of its first fields.
 func byFile(fields []input.Field) (lines []string) {
-	for _, group := range groupBy(fields, func(f input.Field) string { return f.File }) {
+	for _, group := range lists.GroupBy(fields, func(f input.Field) string { return f.File }) {
 		paths := lists.Map(group, func(f input.Field) string { return f.Path })
 		lines = append(lines, input.Field{File: group[0].File, Path: some(paths, len(paths))}.String())
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
@@ -158,9 +159,7 @@ func (c *Cluster) NoProxy() string {
 			ranges = append(ranges, netip.PrefixFrom(addr, bits).Masked())
 		}
 	}
-	for _, r := range ranges {
-		direct = append(direct, r.String())
-	}
+	direct = append(direct, lists.Map(ranges, netip.Prefix.String)...)
 	if host, _, ok := validate.SplitHostPort(c.API.Endpoint, 0); ok && host != "" {
 		direct = append(direct, host)
 	}

@@ -3,6 +3,7 @@ package clusterfile
 import (
 	"path"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -63,10 +64,7 @@ func (c *Cluster) checkHostFiles(n *Node, sources yamltree.Layers) {
 				f.at.Fail("%s is a file, on %s, and cannot be a folder too", yamltree.Quote(folder), other.at.Where())
 			}
 		}
-		taken := []string{n.Paths.Etcd, n.Paths.Containerd, n.Paths.Kubelet}
-		for _, registry := range n.Runtime.Registries {
-			taken = append(taken, registry.Folder())
-		}
+		taken := append([]string{n.Paths.Etcd, n.Paths.Containerd, n.Paths.Kubelet}, lists.Map(n.Runtime.Registries, Registry.Folder)...)
 		for _, folder := range taken {
 			if folder != "" && (within(f.Path, folder) || within(folder, f.Path)) {
 				f.at.FailAs(yamltree.Reserved, "Slipway manages %s; choose another path", yamltree.Quote(folder))

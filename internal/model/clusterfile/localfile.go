@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/security"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
@@ -32,11 +33,7 @@ func readLocalFile[T interface{ LocalPath() string }](r *resolver, field string,
 		err = root.Problems().Err()
 	}
 	if problems, ok := errors.AsType[Problems](err); ok {
-		var all []error
-		for _, p := range problems {
-			all = append(all, fmt.Errorf("%s:%s", path, p))
-		}
-		err = errors.Join(all...)
+		err = errors.Join(lists.Map(problems, func(p yamltree.Problem) error { return fmt.Errorf("%s:%s", path, p) })...)
 	}
 	r.report(at, err)
 	if err == nil {

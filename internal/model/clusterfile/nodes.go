@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/nodemeta"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -76,11 +77,7 @@ func (n Node) IP() netip.Addr { return n.Address.First() }
 
 // nodeAddresses lists the addresses of each node. They are the nodes' own, and not copies.
 func (c *Cluster) nodeAddresses() []networking.Addresses {
-	all := make([]networking.Addresses, len(c.Nodes))
-	for i := range c.Nodes {
-		all[i] = c.Nodes[i].Address
-	}
-	return all
+	return lists.Map(c.Nodes, func(n Node) networking.Addresses { return n.Address })
 }
 
 // maxInherited bounds the sum, over all nodes, of what each takes from the

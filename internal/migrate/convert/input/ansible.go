@@ -44,11 +44,8 @@ func (m mirrored) mirror(v *Value) *yaml.Node {
 	return n
 }
 
-func (m mirrored) of(nodes []*yaml.Node) (values []*Value) {
-	for _, n := range nodes {
-		values = append(values, m[n])
-	}
-	return values
+func (m mirrored) of(nodes []*yaml.Node) []*Value {
+	return lists.Map(nodes, func(n *yaml.Node) *Value { return m[n] })
 }
 
 // readINI returns the tree of the same inventory in YAML, except that groups and hosts may be repeated.

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
@@ -129,12 +130,7 @@ func (n Network) CheckRoom(network *yamltree.Element, nodes int, args map[string
 	if !onePerFamily(n.PodCIDRs) {
 		return true // There are none, or Check has reported them.
 	}
-	for _, pods := range n.PodCIDRs {
-		if !n.hasRoom(pods, network, nodes, args, sources) {
-			return false
-		}
-	}
-	return true
+	return lists.All(n.PodCIDRs, func(pods netip.Prefix) bool { return n.hasRoom(pods, network, nodes, args, sources) })
 }
 
 // hasRoom is CheckRoom for one pod range.

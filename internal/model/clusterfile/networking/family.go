@@ -2,10 +2,13 @@ package networking
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 )
 
 // The ranges of a file that gives none.
@@ -38,11 +41,7 @@ func familyOf(addr netip.Addr) family {
 }
 
 func familiesOf(ranges []netip.Prefix) []family {
-	var families []family
-	for _, r := range ranges {
-		families = append(families, familyOf(r.Addr()))
-	}
-	return families
+	return lists.Map(ranges, func(r netip.Prefix) family { return familyOf(r.Addr()) })
 }
 
 // nodeFamilies returns the address families that every node has, or IPv4 if they share none.
@@ -104,12 +103,8 @@ func onePerFamily(ranges []netip.Prefix) bool {
 func (n Network) HasIPv6() bool { return slices.Contains(familiesOf(n.ServiceCIDRs), ipv6) }
 
 // Commas joins addresses or ranges as Kubernetes' flags take them.
-func Commas[T netip.Addr | netip.Prefix](items []T) string {
-	texts := make([]string, len(items))
-	for i, item := range items {
-		texts[i] = any(item).(interface{ String() string }).String()
-	}
-	return strings.Join(texts, ",")
+func Commas[T fmt.Stringer](items []T) string {
+	return strings.Join(lists.Map(items, T.String), ",")
 }
 
 // NodeMaskFlags are the controller manager's flags for the sizes that are given.
