@@ -3,8 +3,7 @@ package cli
 import (
 	"context"
 	"crypto/rand"
-	"os"
-	"os/user"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,7 +33,7 @@ func connect(cmd *cobra.Command, c *clusterfile.Cluster, nodes []clusterfile.Nod
 
 // connectToControlPlane logs in to the file's control plane, and to the nodes that have yet to leave the cluster's.
 func connectToControlPlane(cmd *cobra.Command, c *clusterfile.Cluster) *session {
-	s := connect(cmd, c, controlPlane(c))
+	s := connect(cmd, c, command.ControlPlane(c))
 	s.Add(cmd.Context(), snapshot.VotingWorkers(c, s.ObserveHosts(cmd.Context()))...)
 	return s
 }
@@ -75,32 +74,39 @@ func inSession(
 	}
 }
 
-func whoAmI() string {
-	who := "someone"
-	if u, err := user.Current(); err == nil {
-		who = u.Username
-	}
-	if host, err := os.Hostname(); err == nil {
-		who += "@" + host
-	}
-	return who
-}
-
 func lockHolder(cmd *cobra.Command) state.Holder {
-	return state.Holder{Who: whoAmI(), Command: cmd.CommandPath(), Since: time.Now()}
+	return state.Holder{Who: command.WhoAmI(), Command: cmd.CommandPath(), Since: time.Now()}
 }
 
 // historyEntry begins the history's entry for a command.
 func historyEntry(cmd *cobra.Command, message string, nodes []string) state.Run {
-	return state.Run{ID: rand.Text(), Time: time.Now(), Who: whoAmI(), Command: commandLine(cmd), Message: message, Nodes: nodes}
+	return state.Run{ID: rand.Text(), Time: time.Now(), Who: command.WhoAmI(), Command: commandLine(cmd), Message: message, Nodes: nodes}
 }
 
-// The secrets that several commands need.
-const (
-	// noSecrets is for a command that only needs a setting of the file.
-	noSecrets clusterfile.Use = 0
-	// toUseAPI is for a command that talks to etcd or the API, or has a certificate signed.
-	toUseAPI = clusterfile.ForLogin | clusterfile.ForVault
-	// toCompare is for one that also holds the hosts against the file, or shows what they run.
-	toCompare = toUseAPI | clusterfile.ForHosts
-)
+// findNode asks the hosts only if the file does not tell which node is meant. It never asks the API.
+func findNode(ctx context.Context, dialer engine.Dialer, c *clusterfile.Cluster, word string) (clusterfile.Node, error) {
+	if node, _, err := snapshot.Lookup(c, state.Cluster{}, word); err == nil {
+		return node, nil
+	}
+	session := engine.Connect(ctx, dialer, c, c.Nodes)
+	defer session.Close()
+	observed := session.ObserveHosts(ctx)
+	node, _, err := snapshot.Lookup(c, observed, word)
+	for _, n := range c.Nodes {
+		if cause := observed.Hosts[n.IP()].Cause(); err != nil && cause != nil && n.Name == "" {
+			err = fmt.Errorf("%w\n  %s could not be asked for its name: %w", err, n.IP(), cause)
+		}
+	}
+	return node, err
+}
+
+func listedNode(c *clusterfile.Cluster, observed state.Cluster, word string) (clusterfile.Node, error) {
+	node, listed, err := snapshot.Lookup(c, observed, word)
+	if err == nil && !listed {
+		err = fmt.Errorf("%s is not in the cluster file", node.Name)
+	}
+	return node, err
+}
+
+// nodeChoice picks the nodes that a command logs in to.
+type nodeChoice func(*clusterfile.Cluster) []clusterfile.Node

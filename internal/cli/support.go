@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/cli/support"
 	"github.com/slipway-k8s/slipway/internal/cli/ui"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/compose"
 )
 
 type supportOptions struct {
@@ -41,7 +42,7 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 	if o.tail < -1 {
 		return command.BadUsagef("--tail is a number of lines, or -1 for all")
 	}
-	cluster, view, err := command.LoadWithView(cmd.Context(), o.File, toCompare)
+	cluster, view, err := command.LoadWithView(cmd.Context(), o.File, command.ToCompare)
 	if err == nil {
 		cluster, err = command.Settle(cmd.Context(), o.File, cluster)
 	}
@@ -78,7 +79,7 @@ func (o *supportOptions) run(cmd *cobra.Command) error {
 }
 
 func (o *supportOptions) collect(
-	cmd *cobra.Command, cluster *clusterfile.Cluster, view clusterfile.View, file *os.File,
+	cmd *cobra.Command, cluster *clusterfile.Cluster, view compose.View, file *os.File,
 ) (support.Manifest, error) {
 	text, err := view.YAML()
 	if err != nil {

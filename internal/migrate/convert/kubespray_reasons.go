@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/lib/memo"
 	"github.com/slipway-k8s/slipway/internal/migrate/ansible"
+	"github.com/slipway-k8s/slipway/internal/migrate/convert/input"
 )
 
 // variableRule gives the reason for leaving those of kubespray's variables whose names match.
@@ -21,9 +23,7 @@ func matters(reason, names string) variableRule {
 }
 
 func idle(reason, names string) variableRule {
-	rule := matters(reason, names)
-	rule.idle = true
-	return rule
+	return variableRule{matters(reason, names).names, reason, true}
 }
 
 // kubesprayRules are tried in order.
@@ -90,47 +90,40 @@ func kubesprayAddons(names string) (features []kubesprayFeature) {
 	return features
 }
 
-// explain gives each variable the reason that holds if it is not carried over. A group's variables are explained once.
-func (vars variables) explain() {
+// explainVariables gives each variable the reason that holds if it is not carried over. A group's variables are explained once.
+func (c *conversion) explainVariables(vars input.Variables) {
 	for name, v := range vars {
-		if !v.ruled {
-			v.ruled = true
-			vars.explainOne(name, v)
+		if !c.ruled[v] {
+			c.ruled[v] = true
+			explainVariable(vars, name, v)
 		}
 	}
 }
 
-func (vars variables) explainOne(name string, v *value) {
+func explainVariable(vars input.Variables, name string, v *input.Value) {
 	feature := slices.IndexFunc(kubesprayFeatures, func(f kubesprayFeature) bool { return f.has(name) })
 	if feature >= 0 {
 		switch f := kubesprayFeatures[feature]; {
-		case !vars.isOn(f.switchName) && !ansible.IsTemplate(vars.get(f.switchName).text()):
-			v.dismiss(reasonSwitchedOff)
+		case !vars.IsOn(f.switchName) && !ansible.IsTemplate(vars.Get(f.switchName).Text()):
+			v.Dismiss(input.ReasonSwitchedOff)
 		case name != f.switchName && f.reason == reasonAddons:
-			v.dismiss("it is a setting of an add-on whose switch is listed")
+			v.Dismiss("it is a setting of an add-on whose switch is listed")
 		default:
-			v.explain(f.reason)
+			v.Explain(f.reason)
 		}
 		return
 	}
-	switch rule := kubesprayRuleFor(name); {
-	case rule == nil:
-	case rule.idle:
-		v.dismiss(rule.reason)
-	default:
-		v.explain(rule.reason)
-	}
-}
-
-// ruleIndexes remembers which rule a name has, since every host has the same names.
-var ruleIndexes memo.Table[int]
-
-func kubesprayRuleFor(name string) *variableRule {
-	i := ruleIndexes.Get([]byte(name), func() int {
-		return slices.IndexFunc(kubesprayRules, func(rule variableRule) bool { return rule.names.MatchString(name) })
+	rule := rulesByName.Get([]byte(name), func() variableRule {
+		return lists.Find(kubesprayRules, func(rule variableRule) bool { return rule.names.MatchString(name) })
 	})
-	if i < 0 {
-		return nil
+	switch {
+	case rule.names == nil:
+	case rule.idle:
+		v.Dismiss(rule.reason)
+	default:
+		v.Explain(rule.reason)
 	}
-	return &kubesprayRules[i]
 }
+
+// rulesByName remembers which rule a name has, since every host has the same names.
+var rulesByName memo.Table[variableRule]

@@ -4,11 +4,10 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/security"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
-
-const emptyFile = "the file is empty"
 
 // readLocalFile fills in a document that is given as a local file, and leaves any other alone. It reads the file as
 // strictly as the cluster file, and then calls check unless that is nil. Problems are reported at the field that
@@ -24,7 +23,7 @@ func readLocalFile[T interface{ LocalPath() string }](r *resolver, field string,
 		return
 	}
 	var read T
-	document, err := yamltree.ReadOne([]byte(text), emptyFile)
+	document, err := yamltree.ReadOne([]byte(text), "the file is empty")
 	if err == nil {
 		root := yamltree.NewRoot(document, fileSchema)
 		root.Decode(&read)
@@ -34,11 +33,7 @@ func readLocalFile[T interface{ LocalPath() string }](r *resolver, field string,
 		err = root.Problems().Err()
 	}
 	if problems, ok := errors.AsType[Problems](err); ok {
-		var all []error
-		for _, p := range problems {
-			all = append(all, fmt.Errorf("%s:%s", path, p))
-		}
-		err = errors.Join(all...)
+		err = errors.Join(lists.Map(problems, func(p yamltree.Problem) error { return fmt.Errorf("%s:%s", path, p) })...)
 	}
 	r.report(at, err)
 	if err == nil {
