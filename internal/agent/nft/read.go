@@ -13,6 +13,8 @@ import (
 	"github.com/google/nftables/userdata"
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 )
 
 // ChainID names a chain.
@@ -162,11 +164,7 @@ func ask(request int, flags netlink.HeaderFlags, family Family, about ...netlink
 	if IgnoreAbsent(err) != nil {
 		return nil, fmt.Errorf("read nftables: %w", err)
 	}
-	var answers []attributes
-	for _, m := range messages {
-		answers = append(answers, parse(m.Data[headerSize:]))
-	}
-	return answers, nil
+	return lists.Map(messages, func(m netlink.Message) attributes { return parse(m.Data[headerSize:]) }), nil
 }
 
 type attributes []netlink.Attribute

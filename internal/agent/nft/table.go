@@ -11,6 +11,8 @@ import (
 
 	"github.com/google/nftables"
 	"go4.org/netipx"
+
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 )
 
 // Family is that of a table.
@@ -171,15 +173,9 @@ func (e MapEntry) key() []byte {
 }
 
 func writeElements[T fmt.Stringer](text *strings.Builder, elements []T) {
-	if len(elements) == 0 {
-		return
+	if len(elements) > 0 {
+		fmt.Fprintf(text, "\t\telements = { %s }\n", strings.Join(lists.Map(elements, T.String), ", "))
 	}
-	separator := "\t\telements = { "
-	for _, element := range elements {
-		text.WriteString(separator + element.String())
-		separator = ", "
-	}
-	text.WriteString(" }\n")
 }
 
 // stamp is the comment by which a table in the kernel is known to be this one.
