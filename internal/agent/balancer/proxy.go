@@ -35,9 +35,8 @@ func (b *balancer) accept(ctx context.Context, clients net.Listener) {
 // handle finds client a backend, holding it while none is ready: a client that
 // is turned away backs off, and would be late when the API does come up.
 func (b *balancer) handle(ctx context.Context, client net.Conn) {
-	defer func() { _ = client.Close() }()
-	patience := time.NewTimer(b.timing.hold)
-	defer patience.Stop()
+	defer client.Close()
+	patience := time.After(b.timing.hold)
 	for {
 		changed := b.pool.nextChange()
 		if b.forward(ctx, client, false) {
@@ -49,7 +48,7 @@ func (b *balancer) handle(ctx context.Context, client net.Conn) {
 		}
 		select {
 		case <-changed:
-		case <-patience.C:
+		case <-patience:
 			if !b.forward(ctx, client, true) {
 				refuse(client)
 			}

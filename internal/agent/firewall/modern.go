@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/agent/nft"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 )
 
 // modern is a table of nftables. It may be one that iptables keeps there.
@@ -52,9 +53,5 @@ func (t *modern) edit(chain string, remove []nft.FoundRule, at *place) error {
 }
 
 func (t *modern) deleteChains(names []string) error {
-	var chains []nft.ChainID
-	for _, name := range names {
-		chains = append(chains, t.chain(name))
-	}
-	return nft.Change(func(tx *nft.Transaction) { tx.DeleteChains(chains) })
+	return nft.Change(func(tx *nft.Transaction) { tx.DeleteChains(lists.Map(names, t.chain)) })
 }

@@ -62,7 +62,7 @@ func (c *Client) Do(ctx context.Context, method, path string, content []byte, an
 	if err != nil {
 		return err
 	}
-	defer func() { _ = body.Close() }()
+	defer body.Close()
 	data, err := io.ReadAll(body) // only a body read to its end leaves the connection fit for reuse
 	if err != nil || answer == nil {
 		return err
@@ -101,7 +101,7 @@ func (c *Client) open(ctx context.Context, method, path string, content []byte) 
 	if resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusCreated {
 		return resp.Body, nil
 	}
-	defer func() { _ = resp.Body.Close() }()
+	defer resp.Body.Close()
 	var status StatusError
 	refusal, _ := io.ReadAll(io.LimitReader(resp.Body, maxRefusal))
 	_ = json.Unmarshal(refusal, &status) // the code says enough without a message

@@ -22,7 +22,7 @@ func List[T any](
 	if err != nil {
 		return nil, "", err
 	}
-	defer func() { _ = body.Close() }()
+	defer body.Close()
 	return DecodeList(body, decode)
 }
 
@@ -106,7 +106,7 @@ func (c *Client) Watch(ctx context.Context, path, version string, length time.Du
 	if err != nil {
 		return err
 	}
-	defer func() { _ = body.Close() }()
+	defer body.Close()
 	accepted()
 	for dec := json.NewDecoder(body); ; {
 		var event Event

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/agent/kubeapi"
 	"github.com/slipway-k8s/slipway/internal/agent/netpolicy"
 	"github.com/slipway-k8s/slipway/internal/agent/nft"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/lib/wait"
 	"github.com/slipway-k8s/slipway/internal/model/daemon"
 )
@@ -130,9 +131,7 @@ func compileTables(config daemon.PodNetworkConfig, c *cluster, attached []attach
 		in.Namespaces, _ = c.namespaces.snapshot()
 		nodes, _ = c.nodes.snapshot()
 	}
-	for _, a := range attached {
-		in.Attachments = append(in.Attachments, a.Attachment)
-	}
+	in.Attachments = lists.Map(attached, func(a attachment) netpolicy.Attachment { return a.Attachment })
 	var inputs []netpolicy.Input
 	for _, family := range policyFamilies {
 		in.Family, in.Range, in.Probes, in.Gateways = nft.FamilyOf(family), netip.Prefix{}, nil, map[netip.Addr]netip.Addr{}
@@ -148,11 +147,8 @@ func compileTables(config daemon.PodNetworkConfig, c *cluster, attached []attach
 		}
 		inputs = append(inputs, in)
 	}
-	var tables []nft.Wanted
-	for _, table := range append(netpolicy.Compile(inputs...), netpolicy.GuardSources(in.Policies, in.Attachments)) {
-		tables = append(tables, nft.Want(table))
-	}
-	return tables
+	tables := append(netpolicy.Compile(inputs...), netpolicy.GuardSources(in.Policies, in.Attachments))
+	return lists.Map(tables, nft.Want)
 }
 
 const (

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 )
 
 // waitingFor is the problem of not knowing the objects of a kind.
@@ -52,11 +54,8 @@ func newHealth(log *slog.Logger) *health {
 
 // set records a pass, and logs an outcome that is new. Problems that are nil do not count.
 func (h *health) set(d duty, problems ...error) {
-	problems = slices.DeleteFunc(slices.Clone(problems), func(err error) bool { return err == nil })
-	var parts []string
-	for _, p := range problems[:min(len(problems), reasonsShown)] {
-		parts = append(parts, p.Error())
-	}
+	problems = lists.Filter(problems, func(err error) bool { return err != nil })
+	parts := lists.Map(problems[:min(len(problems), reasonsShown)], error.Error)
 	if more := len(problems) - reasonsShown; more > 0 {
 		parts = append(parts, fmt.Sprintf("and %d more", more))
 	}

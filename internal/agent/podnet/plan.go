@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/daemon"
 )
 
@@ -43,17 +44,13 @@ func families(config daemon.PodNetworkConfig) []daemon.PodNetworkConfig {
 // by name. Other nodes that still lack a range or an address have no pods to reach, and are passed over.
 func makePlan(config daemon.PodNetworkConfig, nodes []node) plan {
 	p := plan{routes: make(map[route]string, len(nodes))}
-	nodes = slices.Clone(nodes)
-	for i, n := range nodes {
-		nodes[i] = n.like(config.Address)
-	}
+	nodes = lists.Map(nodes, func(n node) node { return n.like(config.Address) })
 	var ownProblem error
 	if p.own, ownProblem = ownRange(config, nodes); ownProblem != nil {
 		p.problems = append(p.problems, ownProblem)
 	}
 	holders := make(map[netip.Prefix]string, len(nodes))
 	for _, n := range nodes {
-		var problem error
 		switch {
 		case n.Name == config.Node:
 			if p.own.IsValid() {
@@ -63,18 +60,15 @@ func makePlan(config daemon.PodNetworkConfig, nodes []node) plan {
 		case n.Address == config.Address:
 			// A Node left from this host's earlier name has no pods any more.
 		case !within(config.PodCIDR, n.PodCIDR):
-			problem = outside(config, n)
+			p.problems = append(p.problems, outside(config, n))
 		case n.PodCIDR.Overlaps(p.own):
-			problem = fmt.Errorf("pod range %s of node %s overlaps this node's %s", n.PodCIDR, n.Name, p.own)
+			p.problems = append(p.problems, fmt.Errorf("pod range %s of node %s overlaps this node's %s", n.PodCIDR, n.Name, p.own))
 		case holders[n.PodCIDR] != "":
-			problem = fmt.Errorf("nodes %s and %s both have pod range %s", holders[n.PodCIDR], n.Name, n.PodCIDR)
+			p.problems = append(p.problems, fmt.Errorf("nodes %s and %s both have pod range %s", holders[n.PodCIDR], n.Name, n.PodCIDR))
 		default:
 			holders[n.PodCIDR] = n.Name
 			p.routes[route{pods: n.PodCIDR, via: n.Address, source: config.Address}] = n.Name
 			p.names = append(p.names, n.Name)
-		}
-		if problem != nil {
-			p.problems = append(p.problems, problem)
 		}
 	}
 	return p

@@ -32,7 +32,7 @@ func Run(ctx context.Context, configPath string) error {
 	var status health
 	server := &http.Server{Handler: &status, ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = server.Serve(listener) }() // a health check shows if it has failed
-	defer func() { _ = server.Close() }()
+	defer server.Close()
 	self := &candidate{name: config.Node, store: newAPI(config, requestTimeout), now: time.Now}
 	bid(ctx, self, address{config.Virtual, config.Address}, &status)
 	return nil
