@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/summary"
@@ -42,7 +43,7 @@ func (p Plan) PrintAll(w io.Writer) error {
 		}
 		fmt.Fprintf(&text, "  %s\t%s\t%s\n", cmp.Or(Clean(step.Node), "cluster"), step.Component(), reason)
 	}
-	fmt.Fprintf(&text, "\n%s\n%s", p.totals(), p.margin())
+	fmt.Fprintf(&text, "\n%s\n%s", p.totals(), quorum(p.Quorum))
 	_, err := io.WriteString(w, Clean(diffText(p.Diffs))+table(text.String()))
 	Notes(w, p.shownNotes())
 	return err
@@ -80,16 +81,11 @@ func (p Plan) totals() string {
 	return "Plan: " + strings.Join(parts, ", ") + "."
 }
 
-// margin is empty while the cluster has no etcd yet.
-func (p Plan) margin() string {
-	if p.Quorum == nil {
-		return ""
-	}
-	return quorum(*p.Quorum)
-}
-
-func quorum(q plan.Quorum) string {
+// quorum is empty while the cluster has no etcd yet.
+func quorum(q *plan.Quorum) string {
 	switch {
+	case q == nil:
+		return ""
 	case q.Margin < 0:
 		return fmt.Sprintf("etcd has no quorum: %d of %d voters are seen to serve.\n", q.Serving, q.Voters)
 	case q.Serving < q.Voters:
@@ -100,30 +96,19 @@ func quorum(q plan.Quorum) string {
 	return fmt.Sprintf("etcd can lose %d of %d members.\n", q.Margin, q.Voters)
 }
 
-// sharedDiff is a change that is the same on several nodes.
-type sharedDiff struct {
-	nodes         []string
-	path, unified string
+// shareDiffs groups each change with those that are the same on other nodes.
+func shareDiffs(diffs []plan.Diff) [][]plan.Diff {
+	return group(diffs, func(d plan.Diff) plan.Diff { return plan.Diff{Path: d.Path, Unified: d.Unified} })
 }
 
-func shareDiffs(diffs []plan.Diff) []*sharedDiff {
-	var all []*sharedDiff
-	known := map[plan.Diff]*sharedDiff{}
-	for _, d := range diffs {
-		key := plan.Diff{Path: d.Path, Unified: d.Unified}
-		if known[key] == nil {
-			known[key] = &sharedDiff{path: d.Path, unified: d.Unified}
-			all = append(all, known[key])
-		}
-		known[key].nodes = append(known[key].nodes, cmp.Or(d.Node, "cluster"))
-	}
-	return all
+func nodesOf(diffs []plan.Diff) []string {
+	return lists.Map(diffs, func(d plan.Diff) string { return cmp.Or(d.Node, "cluster") })
 }
 
 func diffText(diffs []plan.Diff) string {
 	var text strings.Builder
-	for _, d := range shareDiffs(diffs) {
-		fmt.Fprintf(&text, "--- %s:%s\n+++ %[1]s:%[2]s\n%s\n", strings.Join(d.nodes, ","), d.path, d.unified)
+	for _, alike := range shareDiffs(diffs) {
+		fmt.Fprintf(&text, "--- %s:%s\n+++ %[1]s:%[2]s\n%s\n", strings.Join(nodesOf(alike), ","), alike[0].Path, alike[0].Unified)
 	}
 	return text.String()
 }

@@ -40,13 +40,12 @@ type liveView struct {
 }
 
 func (p *liveView) animate(mu *sync.Mutex) {
-	ticker := time.NewTicker(liveFrameInterval)
-	defer ticker.Stop()
+	tick := time.Tick(liveFrameInterval)
 	for {
 		select {
 		case <-p.stop:
 			return
-		case <-ticker.C:
+		case <-tick:
 			mu.Lock()
 			p.frame++
 			p.draw(nil)

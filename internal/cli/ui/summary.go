@@ -31,14 +31,14 @@ func (p Plan) PrintSummary(w io.Writer) error {
 		head = append(append(head, dangerLines(s.Dangers)...), "")
 	}
 	closing := func(unseenDiffs int) []string {
-		return slices.Concat([]string{""}, wrap("", "", p.totals()), wrap("", "", p.margin()+verboseHint(unseenDiffs)))
+		return slices.Concat([]string{""}, wrap("", "", p.totals()), wrap("", "", quorum(p.Quorum)+verboseHint(unseenDiffs)))
 	}
 	unseen := len(shareDiffs(p.Diffs))
 	room := screenHeight - screenLines(p.Below) - len(head) - len(closing(unseen))
 
 	rows := rowLines(s.Rows)
 	isDanger := func(n plan.Note) bool { return n.Code == plan.CodeDrainDeletesData }
-	notes := noteLines(slices.DeleteFunc(slices.Clone(p.shownNotes()), isDanger), room-min(len(slices.Concat(rows...)), fewestRowLines))
+	notes := noteLines(lists.Without(p.shownNotes(), isDanger), room-min(len(slices.Concat(rows...)), fewestRowLines))
 	room -= len(notes)
 	body := fitRows(s.Rows, rows, room)
 	if changes := changedLines(s.Diffs); len(body)+len(changes) <= room {
@@ -99,10 +99,10 @@ func changedLines(diffs []plan.Diff) []string {
 		bare[i].Unified = strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(bare[i].Unified)), isContext), "")
 	}
 	var lines []string
-	for _, d := range shareDiffs(bare) {
-		place := " on " + hostsText(summary.Hosts{Names: lists.Distinct(d.nodes)})
-		lines = append(lines, wrap("  ", "  ", d.path+strings.TrimSuffix(place, " on cluster"))...)
-		for line := range strings.Lines(d.unified) {
+	for _, alike := range shareDiffs(bare) {
+		place := " on " + hostsText(summary.Hosts{Names: lists.Distinct(nodesOf(alike))})
+		lines = append(lines, wrap("  ", "  ", alike[0].Path+strings.TrimSuffix(place, " on cluster"))...)
+		for line := range strings.Lines(alike[0].Unified) {
 			text := strings.ReplaceAll(Clean(strings.TrimSuffix(line, "\n")), "\t", " ")
 			lines = append(lines, strings.Split(ansi.Hardwrap("    "+text, screenWidth, true), "\n")...)
 		}

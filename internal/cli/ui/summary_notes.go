@@ -13,10 +13,10 @@ import (
 // noteLines prints a note once if it is the same for several nodes. If the lines exceed the room, it prints one note for
 // each code. If they still do, it prints only the beginning of each.
 func noteLines(notes []plan.Note, room int) []string {
-	if lines := foldNotes(groupNotes(notes, withoutNode)); len(lines) <= room {
+	if lines := foldNotes(group(notes, withoutNode)); len(lines) <= room {
 		return lines
 	}
-	byCode := groupNotes(notes, func(n plan.Note) string { return string(n.Code) })
+	byCode := group(notes, func(n plan.Note) plan.Code { return n.Code })
 	if lines := foldNotes(byCode); len(lines) <= room || len(notes) == 0 {
 		return lines
 	}
@@ -41,16 +41,16 @@ func urgency(n plan.Note) int {
 
 func withoutNode(n plan.Note) string { return strings.ReplaceAll(n.Message, n.Node, "") }
 
-// groupNotes keeps the order in which each kind first comes.
-func groupNotes(notes []plan.Note, kindOf func(plan.Note) string) [][]plan.Note {
-	var groups [][]plan.Note
-	places := map[string]int{}
-	for _, note := range notes {
-		kind := kindOf(note)
+// group keeps the order in which each kind first comes.
+func group[T any, K comparable](items []T, kindOf func(T) K) [][]T {
+	var groups [][]T
+	places := map[K]int{}
+	for _, item := range items {
+		kind := kindOf(item)
 		if _, known := places[kind]; !known {
 			places[kind], groups = len(groups), append(groups, nil)
 		}
-		groups[places[kind]] = append(groups[places[kind]], note)
+		groups[places[kind]] = append(groups[places[kind]], item)
 	}
 	return groups
 }
@@ -73,15 +73,12 @@ func foldNotes(groups [][]plan.Note) []string {
 // others stands for all notes but the first. It extends the first one's advice only to nodes that have the same,
 // since the advice may be to remove the node.
 func others(notes []plan.Note) string {
-	var nodes []string
-	for _, note := range notes[1:] {
-		nodes = append(nodes, note.Node)
-	}
+	nodes := lists.Map(notes[1:], func(n plan.Note) string { return n.Node })
 	more := "--verbose has " + count(len(nodes), "more note") + " of this kind"
 	switch {
 	case slices.Contains(nodes, ""):
 		return more
-	case len(groupNotes(notes, withoutNode)) > 1:
+	case len(group(notes, withoutNode)) > 1:
 		return more + ", on " + listText(lists.Distinct(nodes))
 	}
 	return "Likewise for " + listText(lists.Distinct(nodes))

@@ -8,6 +8,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/plan/summary"
 )
@@ -26,8 +27,7 @@ func rowLines(rows []summary.Row) [][]string {
 	}
 	var all [][]string
 	for _, row := range rows {
-		hosts := hostsText(row.Hosts)
-		first := fmt.Sprintf("  %s  %s%s  ", row.Mark, hosts, strings.Repeat(" ", width-ansi.StringWidth(hosts)))
+		first := fmt.Sprintf("  %s  %s  ", row.Mark, padCells(hostsText(row.Hosts), width))
 		rest := strings.Repeat(" ", ansi.StringWidth(first))
 		lines := wrap(first, rest, rowText(row, false))
 		if withCauses := wrap(first, rest, rowText(row, true)); len(row.Deeds) == 1 && len(withCauses) <= 2 {
@@ -69,12 +69,12 @@ func rowText(row summary.Row, withCauses bool) string {
 // plainNames calls the four static pods together the control plane.
 func plainNames(components []string) []string {
 	pods := []string{component.Etcd, component.APIServer, component.ControllerManager, component.Scheduler}
-	others := slices.DeleteFunc(slices.Clone(components), func(name string) bool { return slices.Contains(pods, name) })
+	isPod := func(name string) bool { return slices.Contains(pods, name) }
+	others := lists.Without(components, isPod)
 	if len(components)-len(others) < len(pods) {
 		return components
 	}
-	firstPod := slices.IndexFunc(components, func(name string) bool { return slices.Contains(pods, name) })
-	return slices.Insert(others, firstPod, "the control plane")
+	return slices.Insert(others, slices.IndexFunc(components, isPod), "the control plane")
 }
 
 func listText(items []string) string {
