@@ -15,8 +15,7 @@ const patience = 2 * time.Minute
 func await(ctx context.Context, what string, try func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	tick := time.NewTicker(20 * time.Millisecond)
-	defer tick.Stop()
+	tick := time.Tick(20 * time.Millisecond)
 	for {
 		err := try()
 		if err == nil {
@@ -25,7 +24,7 @@ func await(ctx context.Context, what string, try func() error) error {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("waiting for %s: %w (last: %w)", what, context.Cause(ctx), err)
-		case <-tick.C:
+		case <-tick:
 		}
 	}
 }

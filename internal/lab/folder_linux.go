@@ -24,8 +24,7 @@ func lockDir(ctx context.Context, dir string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	tick := time.NewTicker(50 * time.Millisecond)
-	defer tick.Stop()
+	tick := time.Tick(50 * time.Millisecond)
 	for {
 		err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 		if err == nil {
@@ -33,7 +32,7 @@ func lockDir(ctx context.Context, dir string) (*os.File, error) {
 		}
 		if errors.Is(err, unix.EWOULDBLOCK) {
 			select {
-			case <-tick.C:
+			case <-tick:
 				continue
 			case <-ctx.Done():
 				err = ctx.Err()

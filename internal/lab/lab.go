@@ -45,8 +45,6 @@ const (
 	controlSocket = "control.sock"
 )
 
-var errUnknownHost = errors.New("no such host")
-
 // Role is what a host is meant for.
 type Role string
 
@@ -127,7 +125,7 @@ func (l *Lab) Host(name string) (Host, error) {
 		}
 		names = append(names, h.Name)
 	}
-	return Host{}, fmt.Errorf("%w: %q; the lab has %s", errUnknownHost, name, strings.Join(names, ", "))
+	return Host{}, fmt.Errorf("no such host: %q; the lab has %s", name, strings.Join(names, ", "))
 }
 
 // Path returns the path of a file in the lab's folder, such as ClusterFile.

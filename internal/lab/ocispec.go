@@ -11,7 +11,6 @@ const searchPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin
 // containerSpec describes a host to runc. What runc refuses to mount inside
 // /proc is added by shieldKernel.
 func (l *Lab) containerSpec(h Host, capabilities []string) *specs.Spec {
-	everyone := os.FileMode(0o666)
 	return &specs.Spec{
 		Version:  "1.0.2",
 		Hostname: h.Name,
@@ -52,7 +51,7 @@ func (l *Lab) containerSpec(h Host, capabilities []string) *specs.Spec {
 			// A privileged pod asks for every device, and cannot have more than its host.
 			Resources: &specs.LinuxResources{Devices: []specs.LinuxDeviceCgroup{{Allow: true, Access: "rwm"}}},
 			// The kubelet must be able to open the kernel's log. It gets the null device.
-			Devices:       []specs.LinuxDevice{{Path: "/dev/kmsg", Type: "c", Major: 1, Minor: 3, FileMode: &everyone}},
+			Devices:       []specs.LinuxDevice{{Path: "/dev/kmsg", Type: "c", Major: 1, Minor: 3, FileMode: new(os.FileMode(0o666))}},
 			ReadonlyPaths: []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sysrq-trigger"},
 		},
 	}

@@ -162,7 +162,7 @@ func (s *supervisor) answer(ctx context.Context, conn net.Conn) {
 func (s *supervisor) do(ctx context.Context, req request) error {
 	i := slices.IndexFunc(s.hosts, func(h *hostRunner) bool { return h.Name == req.Host })
 	if i < 0 {
-		return fmt.Errorf("%w: %q", errUnknownHost, req.Host)
+		return fmt.Errorf("no such host: %q", req.Host)
 	}
 	var err error
 	switch h := s.hosts[i]; req.Verb {
@@ -228,13 +228,12 @@ func (l *Lab) supervisorPID() (int, error) {
 
 // untilDeleted returns when the file has been deleted, or ctx ends.
 func untilDeleted(ctx context.Context, f *os.File) {
-	tick := time.NewTicker(time.Second)
-	defer tick.Stop()
+	tick := time.Tick(time.Second)
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick.C:
+		case <-tick:
 			var stat unix.Stat_t
 			if err := unix.Fstat(int(f.Fd()), &stat); err == nil && stat.Nlink == 0 {
 				return
