@@ -96,7 +96,8 @@ func (img Image) WriteArchive(ctx context.Context, w io.Writer, scratchDir strin
 		}
 		defer layer.close()
 		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, ociHash(plain))
-		manifest.Layers = append(manifest.Layers, descriptor(types.OCILayerZStd, layer.blob))
+		stored := v1.Descriptor{MediaType: types.OCILayerZStd, Digest: ociHash(layer.blob), Size: layer.blob.Size}
+		manifest.Layers = append(manifest.Layers, stored)
 		layers = append(layers, streamEntry(blobPrefix+layer.blob.Digest, layer.blob.Size, layer.reader()))
 	}
 
@@ -157,7 +158,3 @@ func jsonBlob(mediaType types.MediaType, document any) (entry, v1.Descriptor) {
 }
 
 func ociHash(b release.Blob) v1.Hash { return v1.Hash{Algorithm: "sha256", Hex: b.Digest} }
-
-func descriptor(mediaType types.MediaType, b release.Blob) v1.Descriptor {
-	return v1.Descriptor{MediaType: mediaType, Digest: ociHash(b), Size: b.Size}
-}

@@ -17,21 +17,17 @@ var proxyExtensions = []string{
 
 // iptablesFiles returns what kube-proxy's iptables mode runs, or nothing if the system under root lacks it.
 func iptablesFiles(root, arch string) ([]File, error) {
-	names := []string{"iptables", "iptables-save", "iptables-restore", "ip6tables", "ip6tables-save", "ip6tables-restore"}
-	return systemProgram(root, arch, "usr/sbin/xtables-nft-multi", names, iptablesExtensions(root))
-}
-
-func iptablesExtensions(root string) []File {
-	var files []File
+	var extensions []File
 	for _, folder := range []string{"usr/lib/*/xtables", "usr/lib*/xtables"} {
 		found, _ := filepath.Glob(filepath.Join(root, folder, "lib*t_*.so")) // the pattern is well-formed
 		for _, file := range found {
 			if _, name, _ := strings.Cut(strings.TrimSuffix(path.Base(file), ".so"), "_"); slices.Contains(proxyExtensions, name) {
-				files = append(files, File{Path: path.Join("/", strings.TrimPrefix(file, root)), Source: file})
+				extensions = append(extensions, File{Path: path.Join("/", strings.TrimPrefix(file, root)), Source: file})
 			}
 		}
 	}
-	return files
+	names := []string{"iptables", "iptables-save", "iptables-restore", "ip6tables", "ip6tables-save", "ip6tables-restore"}
+	return systemProgram(root, arch, "usr/sbin/xtables-nft-multi", names, extensions)
 }
 
 // ipvsFiles returns what kube-proxy's ipvs mode runs beside iptables, or nothing if the system under root lacks it.

@@ -26,13 +26,13 @@ type packedProgram struct {
 
 // Upkeep returns slipway-upkeep as a binary that is ready to be sent.
 func Upkeep(arch string) (release.Artifact, io.Reader, error) {
-	pack, _ := packedUpkeep.LoadOrStore(arch, sync.OnceValues(func() (packedProgram, error) { return packProgram(component.Upkeep, arch) }))
+	pack, _ := packedUpkeep.LoadOrStore(arch, sync.OnceValues(func() (packedProgram, error) { return packUpkeep(arch) }))
 	packed, err := pack.(func() (packedProgram, error))()
 	return packed.artifact, bytes.NewReader(packed.blob), err
 }
 
-func packProgram(name, arch string) (packedProgram, error) {
-	path, err := program.Find(name, arch)
+func packUpkeep(arch string) (packedProgram, error) {
+	path, err := program.Find(component.Upkeep, arch)
 	if err != nil {
 		return packedProgram{}, err
 	}
@@ -52,7 +52,7 @@ func packProgram(name, arch string) (packedProgram, error) {
 		return packedProgram{}, err
 	}
 	err = packer.Close()
-	artifact := release.Artifact{Name: name, Arch: arch, Digest: hex.EncodeToString(hash.Sum(nil)), Size: size}
+	artifact := release.Artifact{Name: component.Upkeep, Arch: arch, Digest: hex.EncodeToString(hash.Sum(nil)), Size: size}
 	artifact.Blob = release.Blob{Digest: state.Digest(blob.Bytes()), Size: int64(blob.Len())}
 	return packedProgram{artifact, blob.Bytes()}, err
 }

@@ -40,8 +40,10 @@ type upstream struct {
 }
 
 func newUpstream(c *clusterfile.Cluster, events event.Sink) *upstream {
+	images, _, _ := clusterfile.SplitRepository(c.Artifacts.ImageRepository)
+	sites := release.Sites{Kubernetes: c.Artifacts.Mirrors.Kubernetes, GitHub: c.Artifacts.Mirrors.GitHub, Images: images}
 	access := accessOf(c)
-	return &upstream{sites: sitesOf(c), access: access, client: newClient(access), events: events}
+	return &upstream{sites: sites, access: access, client: newClient(access), events: events}
 }
 
 func (u *upstream) open() error {
@@ -168,11 +170,6 @@ func (u *upstream) origin(ctx context.Context, a release.Artifact) (*agentapi.Or
 }
 
 func isMismatch(err error) bool { return errors.As(err, new(mismatch)) }
-
-func sitesOf(c *clusterfile.Cluster) release.Sites {
-	images, _, _ := clusterfile.SplitRepository(c.Artifacts.ImageRepository)
-	return release.Sites{Kubernetes: c.Artifacts.Mirrors.Kubernetes, GitHub: c.Artifacts.Mirrors.GitHub, Images: images}
-}
 
 // accessOf also takes the logins and CAs that the file gives containerd, which a bundle's images need.
 func accessOf(c *clusterfile.Cluster, more ...string) agentapi.Access {

@@ -2,11 +2,13 @@ package adopt
 
 import (
 	"encoding/json"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -225,11 +227,7 @@ func (r *reader) readNames() {
 }
 
 func namesOf(s state.Subject) []string {
-	names := slices.Clone(s.DNSNames)
-	for _, ip := range s.IPs {
-		names = append(names, ip.String())
-	}
-	return names
+	return slices.Concat(s.DNSNames, lists.Map(s.IPs, netip.Addr.String))
 }
 
 // lostNames returns the names that a certificate has now, and that Slipway's would lack.
