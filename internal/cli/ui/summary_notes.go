@@ -16,7 +16,7 @@ func noteLines(notes []plan.Note, room int) []string {
 	if lines := foldNotes(lists.GroupBy(notes, withoutNode)); len(lines) <= room {
 		return lines
 	}
-	byCode := lists.GroupBy(notes, func(n plan.Note) string { return string(n.Code) })
+	byCode := lists.GroupBy(notes, func(n plan.Note) plan.Code { return n.Code })
 	if lines := foldNotes(byCode); len(lines) <= room || len(notes) == 0 {
 		return lines
 	}

@@ -64,8 +64,8 @@ func AppendNew[T comparable](list []T, item T) []T {
 }
 
 // GroupBy returns the items that share a key, in the order of each key's first.
-func GroupBy[T any](items []T, keyOf func(T) string) (groups [][]T) {
-	places := map[string]int{}
+func GroupBy[T any, K comparable](items []T, keyOf func(T) K) (groups [][]T) {
+	places := map[K]int{}
 	for _, item := range items {
 		key := keyOf(item)
 		if _, known := places[key]; !known {
