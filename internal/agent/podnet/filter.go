@@ -32,6 +32,9 @@ func (k *filterKeeper) pass(ctx context.Context) bool {
 	replaced := k.handle != 0 && before != k.handle
 	flushed := err == nil && (before == 0 || replaced)
 	for _, table := range k.tables {
+		if k.knowsLessThanKernel(table) {
+			continue
+		}
 		written, failure := table.Ensure()
 		if err = errors.Join(err, failure); written {
 			k.log.Info("table written", "table", table.TableID)
@@ -42,6 +45,16 @@ func (k *filterKeeper) pass(ctx context.Context) bool {
 	err = errors.Join(err, k.hostPorts.keep(ctx, flushed))
 	k.health.set(filtering, err)
 	return err == nil
+}
+
+// knowsLessThanKernel says that a table is in place while no Node is known. It may have them from an earlier run, and
+// without them the tunnel and the host's firewall would drop what the nodes send.
+func (k *filterKeeper) knowsLessThanKernel(table nft.Wanted) bool {
+	if k.rendered.knows != unknown {
+		return false
+	}
+	handle, err := table.Handle()
+	return err == nil && handle != 0
 }
 
 func (k *filterKeeper) render() {

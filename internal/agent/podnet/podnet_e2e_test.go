@@ -148,6 +148,8 @@ func TestLifeOfAHost(t *testing.T) {
 
 		// An exit leaves all in place, and so does a start with no answer at all.
 		stop()
+		const listNodes = "nft list set ip slipway nodes"
+		nodes := sh(t, listNodes)
 		blank := f.config
 		blank.Cache += ".corrupt"
 		check(t, os.WriteFile(blank.Cache, []byte("{"), 0o600))
@@ -155,6 +157,9 @@ func TestLifeOfAHost(t *testing.T) {
 		eventually(t, "503 waiting for the list of Nodes\n", healthz)
 		stop()
 		wantRoutes(toA, foreign)
+		if now := sh(t, listNodes); now != nodes || !strings.Contains(now, "192.0.2.2") {
+			t.Errorf("the table had %s\nand has %s", nodes, now)
+		}
 
 		// After a reboot with the API down, the cache brings the network back.
 		f.Close()
