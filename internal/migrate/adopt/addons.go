@@ -55,8 +55,8 @@ func (d *description) readKubeProxy() {
 	config := r.readConfig(p, live, yamltree.ToJSON(proxyv1alpha1.KubeProxyConfiguration{}), c.OwnedKubeProxyConfig(),
 		json.RawMessage(`{"bindAddress": "0.0.0.0"}`))
 	c.Components.KubeProxy = clusterfile.KubeProxy{Args: args, Config: config, Env: pod.Env}
-	for name, value := range pod.Env {
-		if secretLooking.MatchString(name + "=" + value) {
+	for _, name := range slices.Sorted(maps.Keys(pod.Env)) {
+		if secretLooking.MatchString(name + "=" + pod.Env[name]) {
 			delete(pod.Env, name)
 			r.drop("kube-proxy's %s looks secret, and was not copied", name)
 		}
