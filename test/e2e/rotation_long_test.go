@@ -195,7 +195,9 @@ func testRotateEncryptionKey(r *rig.Rig) {
 	})
 	rig.Equal(r, "Secrets under the first key, and under any", []int{storedForms(r, encrypted+"key1:"), storedForms(r, encrypted)}, []int{0, secretCount})
 	for _, h := range r.ControlPlanes() {
-		rig.Equal(r, "files with the old key on "+h.Name, h.Try("grep", "-rlF", secret, "/etc", "/var/lib/slipway").Stdout, "")
+		// A snapshot from before could not be restored without the key.
+		holders := h.Try("grep", "-rlF", "--exclude-dir=snapshots", "--", secret, "/etc", "/var/lib/slipway")
+		rig.Equal(r, "files with the old key on "+h.Name, holders.Stdout, "")
 	}
 	expectSecrets(r, r.ControlPlanes()...)
 }
