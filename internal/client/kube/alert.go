@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -45,8 +44,7 @@ func (c *Client) Alert(ctx context.Context, node string, kind state.AlertKind, a
 			LastTransitionTime: metav1.NewTime(alert.Since), LastHeartbeatTime: metav1.NewTime(alert.Told),
 		}
 	}
-	post := c.rest.Post().AbsPath("/api/v1/namespaces/default/events").SetHeader("Content-Type", runtime.ContentTypeJSON)
-	if err := post.Body([]byte(yamltree.ToJSON(event))).Do(ctx).Error(); err != nil {
+	if err := c.post(event, "/api/v1/namespaces/default/events").Do(ctx).Error(); err != nil {
 		return err
 	}
 	patch := yamltree.ToJSON(map[string]any{"status": map[string]any{"conditions": []any{condition}}})

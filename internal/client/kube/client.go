@@ -27,6 +27,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 const (
@@ -125,6 +126,14 @@ func (c *Client) Get(ctx context.Context, ref state.ObjectRef) (json.RawMessage,
 	return object, ignoreNotFound(err)
 }
 
+// Delete deletes one of Slipway's objects, if it exists. A workload's pods end afterwards.
+func (c *Client) Delete(ctx context.Context, ref state.ObjectRef) error {
+	if err := c.delete(ctx, managed[ref.Kind].path(ref.Namespace, ref.Name)); err != nil {
+		return fmt.Errorf("delete %s: %w", ref, err)
+	}
+	return nil
+}
+
 // DeleteSystemConfigMaps deletes those of kube-system that exist.
 func (c *Client) DeleteSystemConfigMaps(ctx context.Context, names []string) (err error) {
 	for _, name := range names {
@@ -157,6 +166,11 @@ func (c *Client) Merge(ctx context.Context, ref state.ObjectRef, merge func(live
 // get reads the object or the list at a path.
 func get[T any](ctx context.Context, c *Client, path ...string) (T, error) {
 	return fetch[T](ctx, c.rest.Get().AbsPath(path...))
+}
+
+// post returns a request that sends an object as JSON.
+func (c *Client) post(object any, path ...string) *rest.Request {
+	return c.rest.Post().AbsPath(path...).SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte(yamltree.ToJSON(object)))
 }
 
 // delete takes an object that does not exist for deleted.

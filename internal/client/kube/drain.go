@@ -12,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway-k8s/slipway/internal/model/yamltree"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // staysOnNode says that a pod belongs to its node, or has ended.
@@ -136,13 +136,12 @@ func (c *Client) RunningJob(ctx context.Context, node string) (string, error) {
 // evict returns the API's reason for not evicting the pod yet.
 func (c *Client) evict(ctx context.Context, pod *corev1.Pod) (string, error) {
 	refused := fmt.Sprintf("pod %s/%s cannot be evicted: ", pod.Namespace, pod.Name)
-	body := yamltree.ToJSON(policyv1.Eviction{
+	eviction := policyv1.Eviction{
 		TypeMeta:      metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
 		ObjectMeta:    metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace},
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
-	})
-	err := c.rest.Post().AbsPath("/api/v1/namespaces", pod.Namespace, "pods", pod.Name, "eviction").
-		SetHeader("Content-Type", "application/json").MaxRetries(0).Body([]byte(body)).Do(ctx).Error()
+	}
+	err := c.post(eviction, "/api/v1/namespaces", pod.Namespace, "pods", pod.Name, "eviction").MaxRetries(0).Do(ctx).Error()
 	if cause, found := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); found {
 		return refused + cause.Message, nil
 	}
@@ -158,4 +157,18 @@ func (c *Client) evict(ctx context.Context, pod *corev1.Pod) (string, error) {
 // DeleteSystemPod deletes a pod of kube-system, for its controller to replace.
 func (c *Client) DeleteSystemPod(ctx context.Context, name string) error {
 	return c.delete(ctx, systemPods, name)
+}
+
+// LingeringPod names a pod with the given state.WorkloadLabel, or is "". It skips those of Nodes that are not Ready, which
+// may never be seen to end.
+func (c *Client) LingeringPod(ctx context.Context, app string) (string, error) {
+	pods, err := fetch[corev1.PodList](ctx, c.rest.Get().AbsPath(systemPods).Param("labelSelector", state.WorkloadLabel+"="+app))
+	for i := range pods.Items {
+		if pod := &pods.Items[i]; pod.Spec.NodeName != "" {
+			if ready, err := c.NodeReady(ctx, pod.Spec.NodeName); ready || err != nil {
+				return pod.Name + " on " + pod.Spec.NodeName, err
+			}
+		}
+	}
+	return "", err
 }

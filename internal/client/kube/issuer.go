@@ -29,10 +29,8 @@ func (c *Client) ProbeIssuer(ctx context.Context, issuer string, audiences []str
 	claims, _ := json.Marshal(map[string]any{"iss": issuer, "aud": audiences, "exp": year2100}) // these always encode
 	encode := base64.RawURLEncoding.EncodeToString
 	token := encode([]byte(`{"alg":"RS256"}`)) + "." + encode(claims) + "." + encode([]byte("unsigned"))
-	// The API's types always encode.
-	body, _ := json.Marshal(authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}})
-	review, err := fetch[authenticationv1.TokenReview](ctx,
-		c.rest.Post().AbsPath("/apis/authentication.k8s.io/v1/tokenreviews").SetHeader("Content-Type", "application/json").Body(body))
+	question := authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
+	review, err := fetch[authenticationv1.TokenReview](ctx, c.post(question, "/apis/authentication.k8s.io/v1/tokenreviews"))
 	switch {
 	case err != nil:
 		return IssuerReached, err

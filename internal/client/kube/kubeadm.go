@@ -88,24 +88,20 @@ func (c *Client) Inventory(ctx context.Context) (api adopt.API, err error) {
 	var admins rbacv1.ClusterRoleBinding
 	var dnsRole rbacv1.ClusterRole
 	group, ctx := errgroup.WithContext(ctx)
-	for _, request := range []func() error{
-		func() (err error) { api.Nodes, err = c.Nodes(ctx); return },
-		func() (err error) { api.ClusterConfiguration, err = c.ClusterConfiguration(ctx); return },
-		func() (err error) { api.KubeletConfig, err = c.KubeletConfig(ctx); return },
-		func() (err error) { proxy, err = c.configMap(ctx, component.KubeProxy); return },
-		func() (err error) { api.CoreDNSConfig, err = c.configMap(ctx, component.CoreDNS); return },
-		func() error { return c.inSystem(ctx, "DaemonSet", component.KubeProxy, &api.KubeProxy) },
-		func() error { return c.inSystem(ctx, "Deployment", component.CoreDNS, &api.CoreDNS) },
-		func() error { return c.inSystem(ctx, "Service", "kube-dns", &dns) },
-		func() error { return c.read(ctx, adminBinding, &admins) },
-		func() error { return c.read(ctx, coreDNSRole, &dnsRole) },
-		func() (err error) {
-			mirrors, err = fetch[corev1.PodList](ctx, c.rest.Get().AbsPath(systemPods).Param("labelSelector", "tier=control-plane"))
-			return err
-		},
-	} {
-		group.Go(request)
-	}
+	group.Go(func() (err error) { api.Nodes, err = c.Nodes(ctx); return })
+	group.Go(func() (err error) { api.ClusterConfiguration, err = c.ClusterConfiguration(ctx); return })
+	group.Go(func() (err error) { api.KubeletConfig, err = c.KubeletConfig(ctx); return })
+	group.Go(func() (err error) { proxy, err = c.configMap(ctx, component.KubeProxy); return })
+	group.Go(func() (err error) { api.CoreDNSConfig, err = c.configMap(ctx, component.CoreDNS); return })
+	group.Go(func() error { return c.inSystem(ctx, "DaemonSet", component.KubeProxy, &api.KubeProxy) })
+	group.Go(func() error { return c.inSystem(ctx, "Deployment", component.CoreDNS, &api.CoreDNS) })
+	group.Go(func() error { return c.inSystem(ctx, "Service", "kube-dns", &dns) })
+	group.Go(func() error { return c.read(ctx, adminBinding, &admins) })
+	group.Go(func() error { return c.read(ctx, coreDNSRole, &dnsRole) })
+	group.Go(func() (err error) {
+		mirrors, err = fetch[corev1.PodList](ctx, c.rest.Get().AbsPath(systemPods).Param("labelSelector", "tier=control-plane"))
+		return err
+	})
 	err = group.Wait()
 	api.KubeProxyConfig, api.DNSAddress, api.MirrorPods = proxy["config.conf"], dns.Spec.ClusterIP, mirrors.Items
 	api.Admins, api.CoreDNSRules = admins.Subjects, dnsRole.Rules

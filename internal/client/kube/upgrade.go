@@ -23,8 +23,7 @@ func (c *Client) BlockingBudgets(ctx context.Context) ([]state.Budget, error) {
 		return nil, err
 	}
 	var blocking []state.Budget
-	for i := range list.Items {
-		budget := &list.Items[i]
+	for _, budget := range list.Items {
 		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 		if budget.Status.DisruptionsAllowed > 0 || budget.Spec.Selector == nil || err != nil {
 			continue // one with no valid selector guards no pod
@@ -40,8 +39,8 @@ func (c *Client) BlockingBudgets(ctx context.Context) ([]state.Budget, error) {
 			Healthy:   int(budget.Status.CurrentHealthy),
 			Desired:   int(budget.Status.DesiredHealthy),
 		}
-		for j := range pods.Items {
-			if pod := &pods.Items[j]; guards(budget, pod) {
+		for _, pod := range pods.Items {
+			if guards(&budget, &pod) {
 				found.Nodes = append(found.Nodes, pod.Spec.NodeName)
 			}
 		}
