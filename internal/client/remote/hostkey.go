@@ -11,6 +11,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
@@ -84,36 +85,25 @@ func (v *verifier) withoutPort() string {
 // others follow, so that a host that has none of those is reported as changed, with
 // its fingerprint.
 func (v *verifier) algorithms() []string {
-	var entries []knownhosts.PublicKey
-	for _, pin := range v.pins {
-		entries = append(entries, knownhosts.PublicKey{PublicKey: pin})
-	}
-	if entries == nil {
+	entries := lists.Map(v.pins, func(pin ssh.PublicKey) knownhosts.PublicKey { return knownhosts.PublicKey{PublicKey: pin} })
+	if len(entries) == 0 {
 		entries = slices.Concat(v.known.db.HostKeys(v.name), v.known.db.HostKeys(v.withoutPort()))
 	}
 	hasAuthority := slices.ContainsFunc(entries, func(entry knownhosts.PublicKey) bool { return entry.Cert })
 	var wanted []string
-	want := func(name string) {
-		if !slices.Contains(wanted, name) {
-			wanted = append(wanted, name)
-		}
-	}
 	for _, entry := range entries {
 		for i, plain := range plainHostKeyAlgorithms {
 			fits := plain == entry.Type() || entry.Type() == ssh.KeyAlgoRSA && strings.HasPrefix(plain, "rsa-")
 			// An authority signs keys of any type, and may vouch for the successor of a known one.
 			if entry.Cert || fits && hasAuthority {
-				want(hostCertificateAlgorithms[i])
+				wanted = append(wanted, hostCertificateAlgorithms[i])
 			}
 			if fits && !entry.Cert {
-				want(plain)
+				wanted = append(wanted, plain)
 			}
 		}
 	}
-	for _, plain := range plainHostKeyAlgorithms {
-		want(plain)
-	}
-	return wanted
+	return lists.Distinct(append(wanted, plainHostKeyAlgorithms...))
 }
 
 func (v *verifier) verify(shown ssh.PublicKey, pause pauser) error {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/lib/userfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
@@ -187,11 +188,7 @@ func (k *keyring) defaultPaths() []string {
 	if k.home == "" {
 		return nil
 	}
-	paths := make([]string, len(defaultKeyFiles))
-	for i, name := range defaultKeyFiles {
-		paths[i] = filepath.Join(k.home, ".ssh", name)
-	}
-	return paths
+	return lists.Map(defaultKeyFiles, func(name string) string { return filepath.Join(k.home, ".ssh", name) })
 }
 
 func (k *keyring) read(path string) (*keyFile, error) {

@@ -3,6 +3,7 @@ package remote
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -85,10 +86,7 @@ func copyWellFormed(from, to string) error {
 }
 
 func (k *knownHosts) file(key xknownhosts.KnownKey) string {
-	if original, ok := k.originals[key.Filename]; ok {
-		return original
-	}
-	return key.Filename
+	return cmp.Or(k.originals[key.Filename], key.Filename)
 }
 
 // check goes only by the name, as with OpenSSH's CheckHostIP=no.

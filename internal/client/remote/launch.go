@@ -217,4 +217,4 @@ func skipPreamble(r io.Reader) error {
 	return nil
 }
 
-func findNodeAgent(arch string) (string, error) { return program.Find("slipway-node", arch) }
+func findNodeAgent(arch string) (string, error) { return program.Find(nodeAgentName, arch) }

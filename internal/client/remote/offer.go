@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 )
 
 // maxNamedKeys keeps the error for a full agent readable.
@@ -56,10 +58,7 @@ func (o *offer) addHeld(held []ssh.Signer, file *keyFile) (found bool) {
 }
 
 func (o offer) String() string {
-	var names []string
-	for _, k := range o.keys[:min(len(o.keys), maxNamedKeys)] {
-		names = append(names, k.name)
-	}
+	names := lists.Map(o.keys[:min(len(o.keys), maxNamedKeys)], func(k key) string { return k.name })
 	if more := len(o.keys) - len(names); more > 0 {
 		names = append(names, fmt.Sprintf("and %d more", more))
 	}
@@ -76,11 +75,7 @@ func (o offer) String() string {
 
 // signers returns the keys for one handshake, which is paused while one signs.
 func (o offer) signers(pause pauser) []ssh.Signer {
-	signers := make([]ssh.Signer, len(o.keys))
-	for i, k := range o.keys {
-		signers[i] = pausingSigner{key: k, pause: pause}
-	}
-	return signers
+	return lists.Map(o.keys, func(k key) ssh.Signer { return pausingSigner{key: k, pause: pause} })
 }
 
 type pausingSigner struct {

@@ -3,12 +3,12 @@ package remote
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/slipway-k8s/slipway/internal/client/remote/sshconfig"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
@@ -40,16 +40,12 @@ func reach[T any](ctx context.Context, d *Dialer, target clusterfile.SSH, use fu
 func withConfiguration(err error, route []hop) error {
 	var lines []string
 	for _, h := range route {
-		for _, line := range h.configured {
-			if text := line.String(); !slices.Contains(lines, text) {
-				lines = append(lines, text)
-			}
-		}
+		lines = append(lines, lists.Map(h.configured, sshconfig.Line.String)...)
 	}
 	if len(lines) == 0 {
 		return err
 	}
-	return fmt.Errorf("%w\nThe SSH configuration changed this login:\n  %s", err, strings.Join(lines, "\n  "))
+	return fmt.Errorf("%w\nThe SSH configuration changed this login:\n  %s", err, strings.Join(lists.Distinct(lines), "\n  "))
 }
 
 // overrules says whether the cluster file decides what a line of the SSH configuration would.

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/vault/api"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
 )
 
 // Issuer looks up MOUNT or MOUNT/issuer/NAME. It returns MOUNT/issuer/ID, which
@@ -20,7 +21,7 @@ func (c *Client) Issuer(ctx context.Context, ref string) (pinned string, certPEM
 	if err != nil {
 		return "", nil, fmt.Errorf("read the CA %s from Vault at %s: %w", ref, c.config.Address, err)
 	}
-	return pinned, encode(cert), nil
+	return pinned, []byte(certs.Encode(cert)), nil
 }
 
 // readIssuer uses the path that Vault serves without a token.
@@ -75,8 +76,4 @@ func certificateIn(answer *api.Secret) (*x509.Certificate, error) {
 		return nil, fmt.Errorf("the answer's certificate: %w", err)
 	}
 	return cert, nil
-}
-
-func encode(cert *x509.Certificate) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw})
 }

@@ -11,7 +11,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/lifetime"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -29,7 +31,7 @@ func (c *Client) Sign(
 	if err != nil {
 		return nil, fmt.Errorf("have Vault at %s sign for %s: %w", c.config.Address, subject.CommonName, err)
 	}
-	return encode(leaf), nil
+	return []byte(certs.Encode(leaf)), nil
 }
 
 func (c *Client) sign(
@@ -134,10 +136,7 @@ func same[G, W any](what string, got []G, want []W) error {
 }
 
 func sortedText[T any](items []T) []string {
-	var texts []string
-	for _, item := range items {
-		texts = append(texts, fmt.Sprint(item))
-	}
+	texts := lists.Map(items, func(item T) string { return fmt.Sprint(item) })
 	slices.Sort(texts)
 	return slices.Compact(texts)
 }

@@ -26,6 +26,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/test/fakes/vaulttest"
 )
@@ -239,7 +240,7 @@ func TestVault(t *testing.T) {
 		})
 		refused(t, connect(seen, byRole), mount, "pki.vault.caCert")
 		for _, want := range []string{"", "team/a"} {
-			signed(t, connect(seen, fmt.Sprintf("%s, namespace: %q, caCert: %s", byRole, want, strconv.Quote(string(encode(proxy.Certificate()))))), mount, node, year)
+			signed(t, connect(seen, fmt.Sprintf("%s, namespace: %q, caCert: %s", byRole, want, strconv.Quote(certs.Encode(proxy.Certificate())))), mount, node, year)
 			if got := namespace.Load(); got != want {
 				t.Errorf("the namespace is %q, want %q", got, want)
 			}
