@@ -46,7 +46,12 @@ type Revisions struct {
 
 // ReadRevisions checks every page of a database, with or without a checksum at
 // its end, and that it holds keys.
-func ReadRevisions(ctx context.Context, file *os.File) (Revisions, error) {
+func ReadRevisions(ctx context.Context, database string) (Revisions, error) {
+	file, err := os.Open(database)
+	if err != nil {
+		return Revisions{}, err
+	}
+	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {
 		return Revisions{}, err

@@ -43,7 +43,7 @@ func Data(database, dataDir string, o Options) error {
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	revisions, err := readRevisions(database)
+	revisions, err := etcd.ReadRevisions(context.Background(), database)
 	if err != nil {
 		return err
 	}
@@ -81,15 +81,6 @@ var epoch = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
 // of the first, so it also follows a clock that runs faster than a cluster writes.
 func nextRevision(current int64, now time.Time) int64 {
 	return max(current+leastBump, perMillisecond*now.Sub(epoch).Milliseconds())
-}
-
-func readRevisions(database string) (etcd.Revisions, error) {
-	file, err := os.Open(database)
-	if err != nil {
-		return etcd.Revisions{}, err
-	}
-	defer file.Close()
-	return etcd.ReadRevisions(context.Background(), file)
 }
 
 func build(config snapshot.RestoreConfig) (err error) {
