@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/lib/wait"
-	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -53,7 +53,7 @@ func (c *Cluster) apply(ctx context.Context, name string, approved []state.Addon
 	secrets := c.secretsOf(ctx, &d.lineage)
 	report = secrets.guard(report)
 	if d.uninstalls {
-		if err := c.uninstall(ctx, name, d.record.Release, clusterfile.Addon{}.Patience(), report); err != nil {
+		if err := c.uninstall(ctx, name, d.record.Release, report); err != nil {
 			return secrets.conceal(err)
 		}
 	}
@@ -68,7 +68,7 @@ func (c *Cluster) begin(ctx context.Context, order int, old *record, report func
 	a := &c.addons[order]
 	r := *cmp.Or(old, &record{})
 	r.Order = order
-	first := slices.DeleteFunc(slices.Clone(a.objects), func(o object) bool { return !isFoundation(o) })
+	first := lists.Filter(a.objects, isFoundation)
 	if err := c.applyObjects(ctx, a, &r, first, report); err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (c *Cluster) finish(ctx context.Context, order int, d *difference, report f
 	if err := c.prune(ctx, d.replaced); err != nil {
 		return err
 	}
-	remaining := slices.DeleteFunc(slices.Clone(a.objects), func(o object) bool { return isFoundation(o) || d.hasRun(o) })
+	remaining := lists.Without(a.objects, func(o object) bool { return isFoundation(o) || d.hasRun(o) })
 	if err := c.applyObjects(ctx, a, &r, remaining, report); err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/kube"
@@ -17,6 +16,7 @@ import (
 	"helm.sh/helm/v4/pkg/storage/driver"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -248,14 +248,14 @@ func (c *Cluster) abandonPending(a *Addon) error {
 	return r.Releases.Update(r.last)
 }
 
-func (c *Cluster) uninstall(ctx context.Context, name, namespace string, patience time.Duration, report func(string)) error {
+func (c *Cluster) uninstall(ctx context.Context, name, namespace string, report func(string)) error {
 	r, err := c.releases(name, namespace)
 	if err != nil {
 		return err
 	}
 	c.watchHooks(ctx, r, report)
 	uninstall := action.NewUninstall(r.Configuration)
-	uninstall.IgnoreNotFound, uninstall.WaitStrategy, uninstall.Timeout = true, kube.HookOnlyStrategy, patience
+	uninstall.IgnoreNotFound, uninstall.WaitStrategy, uninstall.Timeout = true, kube.HookOnlyStrategy, clusterfile.Addon{}.Patience()
 	_, err = uninstall.Run(name)
 	return err
 }
