@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -129,9 +128,7 @@ func (c *Cluster) finish(ctx context.Context, order int, d *difference, report f
 // add-on may be about to bring: a kind, or the server of a webhook.
 func (c *Cluster) applyObjects(ctx context.Context, a *Addon, r *record, objects []object, report func(string)) error {
 	for _, o := range c.placeAll(objects, a.Home()) {
-		if !slices.Contains(r.Objects, refOf(o)) {
-			r.Objects = append(r.Objects, refOf(o))
-		}
+		r.Objects = lists.AppendNew(r.Objects, refOf(o))
 	}
 	if err := c.save(ctx, a.Name, *r); err != nil {
 		return err
