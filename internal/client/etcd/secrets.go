@@ -22,7 +22,8 @@ const secretsPrefix = "/registry/secrets/"
 type census struct {
 	keyring
 	// live holds digests of names, which keeps a million of them small.
-	live       map[[16]byte]struct{}
+	live map[[16]byte]struct{}
+	// unreadable has a complaint by etcd's whole key, since the deletion of a custom resource can look like a Secret's.
 	unreadable map[string]string
 }
 
@@ -47,14 +48,14 @@ func (c *census) note(key, value []byte, deleted bool) {
 		return
 	}
 	sum := sha256.Sum256(name)
-	delete(c.unreadable, string(name))
+	delete(c.unreadable, string(key))
 	if deleted {
 		delete(c.live, [16]byte(sum[:]))
 		return
 	}
 	c.live[[16]byte(sum[:])] = struct{}{}
 	if why := c.objection(key, value); why != "" {
-		c.unreadable[string(name)] = why
+		c.unreadable[string(key)] = string(name) + " " + why
 	}
 }
 
@@ -62,12 +63,9 @@ func (c *census) verdict() error {
 	if len(c.unreadable) == 0 {
 		return nil
 	}
-	var examples strings.Builder
-	names := slices.Sorted(maps.Keys(c.unreadable))
-	for _, name := range names[:min(3, len(names))] {
-		fmt.Fprintf(&examples, "\n  %s %s", name, c.unreadable[name])
-	}
-	return fmt.Errorf("%d of the snapshot's %d Secrets cannot be read%s", len(names), len(c.live), examples.String())
+	all := slices.Sorted(maps.Values(c.unreadable))
+	examples := strings.Join(all[:min(3, len(all))], "\n  ")
+	return fmt.Errorf("%d of the snapshot's %d Secrets cannot be read\n  %s", len(all), max(len(all), len(c.live)), examples)
 }
 
 // An encrypted value is "k8s:enc:PROVIDER:v1:KEY:", a nonce and the ciphertext.

@@ -126,4 +126,9 @@ func TestSecretsMustDecrypt(t *testing.T) {
 			t.Errorf("%s: counted %d Secrets, want %d", name, got.Secrets, c.count)
 		}
 	}
+
+	const namesake = "/registry/example.com/secrets/ns/a"
+	changes := history{secret("a", old.Encrypt(plain)), {Key: namesake, Value: []byte("{}")}, {Key: namesake}}
+	_, err := verify(t, etcdtest.Sealed(etcdtest.Database(t, changes...)), only)
+	expect(t, "a custom resource of the same name is deleted", err, "ns/a needs the key")
 }
