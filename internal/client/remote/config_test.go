@@ -72,6 +72,18 @@ func TestRevokedHostKeys(t *testing.T) {
 	}
 }
 
+func TestAStricterAliasOfAJumpHostGetsItsOwnCheck(t *testing.T) {
+	w := newWorkstation(t)
+	bastion, node := w.newHost(t, jumpHost), w.newHost(t)
+	for _, key := range bastion.keys {
+		appendLine(t, filepath.Join(w.home, "revoked"), string(ssh.MarshalAuthorizedKey(key.PublicKey())))
+	}
+	w.configure(t, bastion.alias("lax"), bastion.alias("strict", "RevokedHostKeys ~/revoked"),
+		node.alias("first", "ProxyJump lax"), node.alias("second", "ProxyJump strict"), "Host *", "IdentityFile "+w.keyFile)
+	w.open(t, aliased("first"))
+	_ = w.refuse(t, aliased("second"), "is revoked in")
+}
+
 func TestErrorsOfTheConfiguration(t *testing.T) {
 	for lines, want := range map[string]string{
 		"Port ssh":                        "config:3: Port",

@@ -84,8 +84,8 @@ func routeID(route []hop) string {
 	for _, h := range route {
 		keys, trust := h.identity, h.trust
 		fmt.Fprintf(&id, "%q %t", [][]string{
-			{h.user, h.address, h.proxyCommand, keys.named, keys.agent, trust.name},
-			keys.files, keys.certificates, trust.own, trust.system, trust.pinned,
+			{h.user, h.address, h.proxyCommand, keys.named, keys.agent, trust.name, trust.checking},
+			keys.files, keys.certificates, trust.own, trust.system, trust.pinned, trust.revoked,
 		}, keys.only)
 	}
 	return id.String()
