@@ -1,3 +1,13 @@
+// Package generation finds out from other hosts whether a cluster has been restored or
+// recovered. It needs no port of its own: kubelets and API servers have their generation
+// in the certificates that they present, which nobody can forge without the CA's key.
+//
+// A control-plane host asks before its kubelet starts, for at most a second, and then every five seconds from
+// its balancer's unit. One round asks up to 32 nodes. A certificate of another cluster or CA proves nothing.
+//
+// One server's proof is enough if it goes back to a CA that the host trusts, also through later rotations. So is one
+// that goes back to a CA which the host has seen retired, because a restore of an older backup brings that CA back. Its
+// key may have leaked, so only the cluster's members are asked: whoever has the key must also hold a member's address.
 package generation
 
 import (
@@ -10,6 +20,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/pki"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -20,15 +31,13 @@ const maxKubelets = 32
 
 // Servers returns, as host:port, the other nodes' kubelets and the API's shared addresses. Either record may be nil.
 func Servers(own state.Identity, membership *state.Membership, applied *state.Applied) []string {
-	nodes := map[netip.Addr]bool{}
-	for _, node := range members(own, membership) {
-		nodes[node.Address] = true
-	}
-	delete(nodes, own.Address)
 	var servers []string
-	for address := range nodes {
-		servers = append(servers, netip.AddrPortFrom(address, layout.KubeletPort).String())
+	for _, node := range members(own, membership) {
+		if node.Address != own.Address {
+			servers = append(servers, netip.AddrPortFrom(node.Address, layout.KubeletPort).String())
+		}
 	}
+	servers = lists.Distinct(servers)
 	rand.Shuffle(len(servers), func(i, j int) { servers[i], servers[j] = servers[j], servers[i] })
 	return append(servers[:min(len(servers), maxKubelets)], sharedAddresses(applied)...)
 }
