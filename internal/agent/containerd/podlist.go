@@ -9,6 +9,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/slipway-k8s/slipway/internal/agent/instance"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -33,7 +34,7 @@ func (l PodList) newest(match func(*cri.Container) bool) *cri.Container {
 
 // SandboxesOf returns all sandboxes of a static pod, also those that have stopped.
 func (l PodList) SandboxesOf(name string) []*cri.PodSandbox {
-	return slices.DeleteFunc(slices.Clone(l.Sandboxes), func(sandbox *cri.PodSandbox) bool { return !isStatic(sandbox, name) })
+	return lists.Filter(l.Sandboxes, func(sandbox *cri.PodSandbox) bool { return isStatic(sandbox, name) })
 }
 
 func isStatic(sandbox *cri.PodSandbox, name string) bool {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
 	"github.com/slipway-k8s/slipway/internal/agent/selinux"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
@@ -25,11 +26,7 @@ type ManagedFile struct {
 
 // PlainFiles gives each file the entry of an ordinary managed file.
 func PlainFiles(files []agentapi.File) []ManagedFile {
-	out := make([]ManagedFile, len(files))
-	for i, f := range files {
-		out[i] = ManagedFile{f, Entry{Kind: KindFile, Secret: f.Secret}}
-	}
-	return out
+	return lists.Map(files, func(f agentapi.File) ManagedFile { return ManagedFile{f, Entry{Kind: KindFile, Secret: f.Secret}} })
 }
 
 // PutFiles installs the folders, labels and files of a request.
@@ -125,9 +122,7 @@ func (inv *Inventory) announceDir(dir agentapi.Dir) error {
 			if err != nil {
 				return err
 			}
-			for _, child := range children {
-				e.Kept = append(e.Kept, child.Name())
-			}
+			e.Kept = append(e.Kept, lists.Map(children, fs.DirEntry.Name)...)
 		}
 	}
 	e.Owner = dir.Owner

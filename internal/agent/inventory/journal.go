@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -133,17 +134,11 @@ func (s *Store) PutSide(side Side, stale []string) error {
 				return err
 			}
 		}
-		for _, manifests := range []bool{false, true} {
-			for _, f := range side.Files {
-				isManifest := slices.ContainsFunc(side.Targets, func(t agentapi.RestartTarget) bool {
-					return s.Manifest(t.Runner.Name) == f.Path
-				})
-				if isManifest != manifests {
-					continue
-				}
-				if err := f.put(); err != nil {
-					return err
-				}
+		manifests := lists.Map(side.Targets, func(t agentapi.RestartTarget) string { return s.Manifest(t.Runner.Name) })
+		isManifest := func(f sideFile) bool { return slices.Contains(manifests, f.Path) }
+		for _, f := range slices.Concat(lists.Without(side.Files, isManifest), lists.Filter(side.Files, isManifest)) {
+			if err := f.put(); err != nil {
+				return err
 			}
 		}
 		return nil

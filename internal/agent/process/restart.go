@@ -72,11 +72,11 @@ func (r *Restarter) Finish(ctx context.Context, report func(string), stopped fun
 // Run carries out the restart that is in the journal, and reverts it if it fails and may be reverted. It can be
 // killed and run again.
 func (r *Restarter) Run(ctx context.Context) error {
-	unlock, err := r.awaitJournalLock(ctx)
+	lock, err := r.awaitJournalLock(ctx)
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer lock.Close()
 	j, err := hostfs.ReadRecord[inventory.Journal](r.store.Records, inventory.JournalRecord)
 	if j == nil {
 		return err
@@ -122,7 +122,7 @@ func (r *Restarter) Run(ctx context.Context) error {
 // Recover settles an unfinished restart at boot, before any of its processes start. With nothing running the new
 // side cannot be checked, so it puts the old side back if the journal allows that.
 func (r *Restarter) Recover(ctx context.Context) error {
-	unlock, err := r.lockJournal()
+	lock, err := r.lockJournal()
 	if errors.Is(err, errJournalInUse) {
 		// A run has logged in early and resumed the restart. The units that it starts wait for
 		// this recovery, so waiting for the journal would be a deadlock.
@@ -130,7 +130,7 @@ func (r *Restarter) Recover(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	defer unlock()
+	defer lock.Close()
 	j, err := hostfs.ReadRecord[inventory.Journal](r.store.Records, inventory.JournalRecord)
 	if j == nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
 	"github.com/slipway-k8s/slipway/internal/agent/inventory"
 	"github.com/slipway-k8s/slipway/internal/agent/podnet"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/lib/wait"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -142,7 +143,7 @@ func hasCgroup(uid string) bool {
 // stopOrder groups pods into stages. etcd is last, because an API server needs it to leave the Service's
 // endpoints.
 func stopOrder(pods []string) [][]string {
-	rest := slices.DeleteFunc(slices.Clone(pods), func(name string) bool { return name == release.Etcd })
+	rest := lists.Without(pods, func(name string) bool { return name == release.Etcd })
 	if len(rest) == len(pods) {
 		return [][]string{rest}
 	}

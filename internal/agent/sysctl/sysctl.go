@@ -10,14 +10,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 )
 
 // Get returns "" for a setting that cannot be read.
-func Get(key string) string {
-	data, _ := os.ReadFile(path(key))
-	return strings.TrimSpace(string(data))
-}
+func Get(key string) string { return hostfs.ReadLine(path(key)) }
 
 // Ensure sets those that are not as wanted, and returns their keys.
 func Ensure(settings map[string]string) (changed []string, err error) {

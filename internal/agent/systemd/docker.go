@@ -23,6 +23,7 @@ const dockerTimeout = time.Minute
 // If Slipway did that earlier in the boot, a host with Docker would route anybody's packets. So forwarding is in no
 // file that the boot reads, and Slipway turns it on only after a Docker that is starting has had its turn.
 func AwaitDocker(ctx context.Context) {
+	startsDocker := func(job dbus.JobStatus) bool { return job.Unit == "docker.service" && job.JobType != "stop" }
 	var manager Client
 	defer manager.close()
 	// After a timeout, or without an answer from systemd, the pods' traffic comes first.
@@ -41,8 +42,4 @@ func AwaitDocker(ctx context.Context) {
 			}
 			return "", err
 		})
-}
-
-func startsDocker(job dbus.JobStatus) bool {
-	return job.Unit == "docker.service" && job.JobType != "stop"
 }

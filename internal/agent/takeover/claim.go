@@ -16,6 +16,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
 	"github.com/slipway-k8s/slipway/internal/agent/inventory"
 	"github.com/slipway-k8s/slipway/internal/agent/systemd"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -48,7 +49,8 @@ func (a *Adopter) Claim(ctx context.Context, req agentapi.ClaimRequest) error {
 			}
 		}
 		// These files are about to count as Slipway's own, which are replaced without a copy, so one is saved now.
-		for _, path := range append(manifestsOf(s), layout.KubeletConfig) {
+		manifests := lists.Map(slices.Collect(maps.Keys(s.Pods)), layout.Manifest)
+		for _, path := range append(manifests, layout.KubeletConfig) {
 			if err := a.Store.SaveCopy(path); err != nil {
 				return err
 			}
@@ -59,13 +61,6 @@ func (a *Adopter) Claim(ctx context.Context, req agentapi.ClaimRequest) error {
 		*inv = *next
 		return nil
 	}, nil)
-}
-
-func manifestsOf(s *installation) (paths []string) {
-	for name := range s.Pods {
-		paths = append(paths, layout.Manifest(name))
-	}
-	return paths
 }
 
 // inventoryBuilder builds an inventory from the files that are on a host.
@@ -114,7 +109,7 @@ func (b *inventoryBuilder) take(path string, e inventory.Entry) {
 }
 
 func (b *inventoryBuilder) takeData(dirs ...string) {
-	for _, dir := range slices.DeleteFunc(dirs, func(dir string) bool { return !hostfs.Exists(dir) }) {
+	for _, dir := range lists.Filter(dirs, hostfs.Exists) {
 		b.Entries[dir] = inventory.Entry{Kind: inventory.KindData}
 	}
 }
@@ -148,9 +143,7 @@ func (b *inventoryBuilder) takeKubelet() {
 	for _, folder := range folders {
 		hidden = append(hidden, systemd.CommandDropIns([]string{release.Kubelet}, folder)...)
 	}
-	for _, path := range hidden {
-		b.KubeletDropIns = append(b.KubeletDropIns, filepath.Base(path))
-	}
+	b.KubeletDropIns = append(b.KubeletDropIns, lists.Map(hidden, filepath.Base)...)
 	b.UnitEdits = map[string][]string{}
 	for _, folder := range folders {
 		hidden = append(hidden, folder+"/kubelet.service", folder+"/kubelet.service.d/"+b.KubeletDropIns[0])

@@ -20,6 +20,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
 	"github.com/slipway-k8s/slipway/internal/agent/inventory"
 	"github.com/slipway-k8s/slipway/internal/agent/systemd"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -84,15 +85,13 @@ func (a *Adopter) scan(ctx context.Context) *installation {
 }
 
 func (s *installation) readKubelet(ctx context.Context, units systemd.Manager) {
-	var running, files []string
+	var running []string
 	if pid := units.MainPID(ctx, release.Kubelet); pid != 0 {
 		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // one that just exited has none
 		running = strings.Split(strings.TrimSuffix(string(command), "\x00"), "\x00")[1:]
 	}
-	for _, path := range []string{layout.KubeadmFlags, "/etc/default/kubelet", "/etc/sysconfig/kubelet", layout.Config + "/kubelet.env"} {
-		files = append(files, hostfs.ReadLine(path))
-	}
-	flags, env := kubeadm.KubeletSettings(running, files...)
+	files := []string{layout.KubeadmFlags, "/etc/default/kubelet", "/etc/sysconfig/kubelet", layout.Config + "/kubelet.env"}
+	flags, env := kubeadm.KubeletSettings(running, lists.Map(files, hostfs.ReadLine)...)
 	s.KubeletFlags, s.KubeletEnv, s.KubeletConfig = flags, env, s.readYAML(cmp.Or(flags.Last("config"), layout.KubeletConfig))
 
 	var config, instance struct {
