@@ -228,7 +228,8 @@ func (r *Restarter) Begin(ctx context.Context, req agentapi.RestartTransaction) 
 			j.Old.Unanswered = append(j.Old.Unanswered, old.Name)
 		}
 		if target.AsIs {
-			j.New.Targets[i].Runner = old.Runner
+			target.Runner = old.Runner
+			j.New.Targets[i] = target
 		}
 		if len(target.Stays) > 0 {
 			j.Old.Targets = append(j.Old.Targets, target)

@@ -186,3 +186,25 @@ func TestARevertLeavesARequestForCertificatesUnanswered(t *testing.T) {
 		})
 	}
 }
+
+// Another host's upkeep may ask for such a restart, and must not be able to change a process's health check with it.
+func TestNeitherSideOfARestartAsIsChangesHowAProcessIsDeclared(t *testing.T) {
+	r := hosttest.NewDir(t)
+	store := &inventory.Store{Records: r.Path("records"), Spare: r.Path("spare")}
+	restarts := &Restarter{&Supervisor{store: store}, inventory.NewKeyring(store)}
+	declared := state.Runner{Name: "kubelet", Probe: state.Probe{Command: []string{"declared"}}}
+	r.OK(store.Update(func(inv *inventory.Inventory) error {
+		inv.Started(declared, "")
+		return nil
+	}, nil))
+	asked := state.Runner{Name: declared.Name, Probe: state.Probe{Command: []string{"another"}}}
+	target := agentapi.RestartTarget{Runner: asked, AsIs: true, Stays: []string{r.Path("unit")}}
+	r.OK(restarts.Begin(t.Context(), agentapi.RestartTransaction{Targets: []agentapi.RestartTarget{target}, Revert: true}))
+	j := hosttest.Must(hostfs.ReadRecord[inventory.Journal](store.Records, inventory.JournalRecord))
+	for name, side := range map[string]inventory.Side{"new": j.New, "old": j.Old} {
+		r.OK(store.PutSide(side, nil))
+		if got := hosttest.Must(store.Process(declared.Name)).Probe.Command; !slices.Equal(got, declared.Probe.Command) {
+			t.Errorf("the %s side has the health check %q", name, got)
+		}
+	}
+}
