@@ -49,9 +49,11 @@ func (s *Supervisor) find(ctx context.Context, r state.Runner, pods containerd.P
 	return s.units.Inspect(ctx, r.Name)
 }
 
+func dependsOnRuntime(r state.Runner) bool { return r.Pod || r.Probe.CRI }
+
 // podsFor lists the pods only if the runner's state depends on them.
 func (s *Supervisor) podsFor(ctx context.Context, r state.Runner) containerd.PodList {
-	if r.Pod || r.Probe.CRI {
+	if dependsOnRuntime(r) {
 		return s.runtime.List(ctx)
 	}
 	return containerd.PodList{}
@@ -65,7 +67,10 @@ func (s *Supervisor) inspect(ctx context.Context, p inventory.ProcessEntry, pods
 		return found, nil
 	}
 	found.Outdated = found.ID == p.Outdated
-	err := pods.Err
+	var err error
+	if dependsOnRuntime(p.Runner) {
+		err = pods.Err
+	}
 	switch checked := p.Probe.URL != "" || p.Probe.Command != nil; {
 	case p.Probe.CRI:
 	case p.Once && !found.Done:
