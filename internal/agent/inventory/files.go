@@ -207,10 +207,11 @@ func withdraw(path string, e Entry) error {
 	return hostfs.RemoveDurably(path)
 }
 
-// DropSavedKeys removes the copies of keys and kubeconfigs that were made when one was replaced or removed.
+// DropSavedKeys removes the copies of keys and kubeconfigs that were made when one was replaced or removed, and a key set
+// that an interrupted rotation has left.
 func (s *Store) DropSavedKeys() error {
 	saved := filepath.Join(s.Records, "saved", "*")
-	return hostfs.RemoveMatches(saved+layout.PKI, saved+layout.Kubernetes+"/*.conf")
+	return errors.Join(hostfs.RemoveMatches(saved+layout.PKI, saved+layout.Kubernetes+"/*.conf"), s.RemoveRecord(newKeysRecord))
 }
 
 // Undo removes every entry, children before their folders.

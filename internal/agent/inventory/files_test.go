@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -139,7 +140,8 @@ func TestAHostThatLeavesTheControlPlaneKeepsNoCopyOfAKey(t *testing.T) {
 	} {
 		stays[hosttest.Must(s.save(agentapi.File{Path: path, Mode: 0o600, Content: []byte("edited")}))] = harmless
 	}
-	if err := s.DropSavedKeys(); err != nil {
+	stays[filepath.Join(s.Records, newKeysRecord)] = false
+	if err := errors.Join(hostfs.WriteRecord(s.Records, newKeysRecord, pendingKeySet{}), s.DropSavedKeys()); err != nil {
 		t.Fatal(err)
 	}
 	for path, want := range stays {
