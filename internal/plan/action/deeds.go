@@ -10,13 +10,11 @@ import (
 // This file has the names by which saved plans know what an action does. They are a stored format, and so stay
 // when a type is renamed. A deed does not depend on which host leads.
 
-// Deeds names each process that it starts, and each certificate that it issues.
 func (a Restart) Deeds() []string {
 	deeds := each("start ", a.Targets, func(target agentapi.RestartTarget) string { return target.Runner.Name })
 	return append(deeds, Issue{Certificates: a.Certificates}.Deeds()...)
 }
 
-// Deeds names each certificate.
 func (a Issue) Deeds() []string {
 	return each("issue ", a.Certificates, func(cert state.Certificate) string { return cert.Path })
 }
@@ -39,18 +37,16 @@ func (a DrainNode) Deeds() []string {
 	return append([]string{"DrainNode"}, each("delete pod ", a.Prunes, itself)...)
 }
 
-// Deeds names each object.
 func (a ApplyObjects) Deeds() []string {
 	return each("apply ", a.Objects, func(o apiobject.Object) string { return o.Ref.String() })
 }
 
-// Deeds names each file.
+func (a DeleteObjects) Deeds() []string { return each("delete ", a.Refs, state.ObjectRef.String) }
+
 func (a RemoveFiles) Deeds() []string { return each("remove ", a.Paths, itself) }
 
-// Deeds names the process.
 func (a Retire) Deeds() []string { return []string{"stop " + a.Process} }
 
-// Deeds names the process.
 func (a Launch) Deeds() []string { return []string{"start " + a.Process} }
 
 func each[T any](verb string, items []T, name func(T) string) []string {

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/slipway-k8s/slipway/internal/component/apiobject"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -141,4 +142,42 @@ func (a SetNodeMetadata) Predict(c *state.Cluster, _ *state.Host) {
 	node := c.API.Get().Nodes[a.Node]
 	node.Metadata = MergeMetadata(node.Metadata, a.Metadata)
 	c.API.Get().Nodes[a.Node] = node
+}
+
+// DeleteObjects deletes the workloads among its objects, waits until their pods have ended, and deletes the rest.
+type DeleteObjects struct {
+	// App is the state.WorkloadLabel of those pods.
+	App  string
+	Refs []state.ObjectRef
+}
+
+func (a DeleteObjects) Predict(c *state.Cluster, _ *state.Host) {
+	api := c.API.Get()
+	for _, ref := range a.Refs {
+		delete(api.Objects, ref)
+	}
+	api.Pods = lists.Without(api.Pods, func(p state.Pod) bool { return p.App == a.App })
+}
+
+// PutUpkeep uploads slipway-upkeep.
+type PutUpkeep struct{ Path, Arch string }
+
+func (a PutUpkeep) Predict(_ *state.Cluster, h *state.Host) { h.Binaries[a.Path] = 1 }
+
+// Alert gives a Node a condition, or with a nil Alert takes it away. An Event says so.
+type Alert struct {
+	Node  string
+	Kind  state.AlertKind
+	Alert *state.Alert
+}
+
+func (a Alert) Predict(c *state.Cluster, _ *state.Host) {
+	nodes := c.API.Get().Nodes
+	node, alerts := nodes[a.Node], map[state.AlertKind]state.Alert{}
+	maps.Copy(alerts, node.Alerts)
+	if delete(alerts, a.Kind); a.Alert != nil {
+		alerts[a.Kind] = *a.Alert
+	}
+	node.Alerts = alerts
+	nodes[a.Node] = node
 }

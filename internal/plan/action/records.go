@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -58,4 +59,23 @@ func (a RebuildInventory) Predict(c *state.Cluster, h *state.Host) {
 		p.Artifact, p.Pinned, p.Inherited, p.Report = r.Artifact, r.Pinned, r.Inherited, a.Reports[r.Name]
 		h.Processes[r.Name] = p
 	}
+}
+
+// Claim makes what kubeadm put on a host Slipway's, and stops nothing.
+type Claim agentapi.ClaimRequest
+
+func (a Claim) Predict(_ *state.Cluster, h *state.Host) {
+	*h = *h.Kubeadm.Claim(a.Identity)
+	kubelet := h.Processes[component.Kubelet]
+	kubelet.Artifact.Version, kubelet.Pinned = a.KubeletVersion, a.Pinned
+	h.Processes[component.Kubelet] = kubelet
+}
+
+// LetGo takes the balancer and the records from a host, which makes it kubeadm's.
+type LetGo agentapi.ReleaseRequest
+
+func (LetGo) Predict(_ *state.Cluster, h *state.Host) {
+	node := h.Identity.Node
+	*h = *state.NewHost(h.Now, h.System)
+	h.Kubeadm = &state.Kubeadm{Node: node, Claimed: state.NewHost(h.Now, h.System)}
 }
