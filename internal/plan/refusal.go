@@ -3,6 +3,8 @@ package plan
 import (
 	"errors"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 )
 
 // Refusal is a reason not to go on.
@@ -49,10 +51,7 @@ func (r Refusal) Note(joint string) Note {
 func (refusedError) Unwrap() error { return ErrRefused }
 
 func (e refusedError) Error() string {
-	texts := make([]string, len(e))
-	for i, r := range e {
-		texts[i] = r.Reason + "\n  " + r.Remedy
-	}
+	texts := lists.Map(e, func(r Refusal) string { return r.Reason + "\n  " + r.Remedy })
 	return strings.Join(texts, "\n")
 }
 

@@ -110,7 +110,7 @@ func (s Step) Disruptive() bool { return s.Impact != None && s.Host.IsValid() }
 
 // Decisive says that the step may start only on fresh facts, and only if no step has failed before it.
 func (s Step) Decisive() bool {
-	store := s.StoresUpgrade()
+	store, _ := ActionOf[action.StoreUpgrade](s)
 	// Only an observation of every host tries the data path, so nothing else shows that a wait for it is over.
 	_, awaitsPaths := s.Until.(action.Carrying)
 	return s.Disruptive() || s.OnAddon() || store.Opens || store.Advances || store.Raises || s.Kind == KindRotation || awaitsPaths

@@ -55,14 +55,6 @@ func (s Step) Uploads() []release.Artifact {
 	return artifacts
 }
 
-// StoresUpgrade returns the action of a step that stores the upgrade state, and the zero value for any other step.
-func (s Step) StoresUpgrade() (store action.StoreUpgrade) {
-	if len(s.Actions) == 1 {
-		store, _ = s.Actions[0].(action.StoreUpgrade)
-	}
-	return store
-}
-
 // Has says that a step has an action of the type A.
 func Has[A action.Action](s Step) bool {
 	_, has := ActionOf[A](s)

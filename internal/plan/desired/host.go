@@ -186,9 +186,4 @@ func (v *View) Withheld() string {
 }
 
 // HasOtherSecrets says that this workstation's secrets are not those that were applied.
-func (v *View) HasOtherSecrets() bool {
-	if v.secrets == nil {
-		v.secrets = new(v.Goal.Cluster.SecretsDigest())
-	}
-	return *v.secrets != v.Applied.Secrets
-}
+func (v *View) HasOtherSecrets() bool { return v.secretsDigest() != v.Applied.Secrets }

@@ -2,6 +2,7 @@ package desired
 
 import (
 	"net/netip"
+	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -26,8 +27,8 @@ type Viewer struct {
 	renderer       Renderer
 	rendered       map[netip.Addr][]*Rendering
 	renderedAddons addonRendering
-	// secrets is the digest of the file's secrets, once it has been needed.
-	secrets *string
+	// secretsDigest is that of the file's secrets, and is worked out only once.
+	secretsDigest func() string
 	// Contents holds each rendered file by digest, so that steps need not.
 	Contents map[string][]byte
 	// Prunes has, by node, the pods without a controller that the plan has named for its drains.
@@ -41,7 +42,7 @@ type Viewer struct {
 func NewViewer(goal plan.Goal, scope plan.Scope, policy plan.Policy) *Viewer {
 	return &Viewer{
 		Source: snapshot.NewBasis(goal, scope, policy), renderer: &direct{}, rendered: map[netip.Addr][]*Rendering{},
-		Contents: map[string][]byte{}, unreported: unreported{},
+		Contents: map[string][]byte{}, unreported: unreported{}, secretsDigest: sync.OnceValue(goal.Cluster.SecretsDigest),
 	}
 }
 

@@ -78,10 +78,10 @@ func workerBatch(v *desired.View, steps []plan.Step) ([]plan.Step, *plan.Refusal
 // hasRolledWorker says that a worker has been restarted since the run began, or its latest upgrade step.
 func hasRolledWorker(v *desired.View) bool {
 	for _, step := range slices.Backward(v.Run.Done) {
-		switch {
+		switch store, _ := plan.ActionOf[action.StoreUpgrade](step); {
 		case step.Disruption.Class == plan.ClassWorker:
 			return true
-		case step.StoresUpgrade().Opens:
+		case store.Opens:
 			return false
 		}
 	}

@@ -29,7 +29,7 @@ func AssessPredictedDrains(v *desired.View, d *plan.Decision, inquire func(plan.
 	for _, h := range v.Leaving {
 		deletesIt := func(step plan.Step) bool { return step.Node == h.Name && plan.Has[action.DeleteNode](step) }
 		if !slices.Contains(drained, h.Name) && slices.ContainsFunc(d.Steps, deletesIt) {
-			maps.Copy(v.Prunes, assessUndrainedRemoval(v, h, d, inquire))
+			assessUndrainedRemoval(v, h, d, inquire)
 		}
 	}
 }
@@ -58,14 +58,12 @@ func AssessDrains(v *desired.View, d *plan.Decision, nodes []string, inquire fun
 	return prunes
 }
 
-// assessUndrainedRemoval returns the pods without a controller that go with a Node that is not Ready. They need
+// assessUndrainedRemoval keeps the pods without a controller that go with a Node that is not Ready. They need
 // consent only on a host that still answers, where they may be at work. Those of a dead host are lost already.
-func assessUndrainedRemoval(
-	v *desired.View, h *snapshot.Host, d *plan.Decision, inquire func(plan.Inquiry) plan.Answers,
-) map[string][]string {
+func assessUndrainedRemoval(v *desired.View, h *snapshot.Host, d *plan.Decision, inquire func(plan.Inquiry) plan.Answers) {
 	pods := inquirePods(d, []string{h.Name}, inquire).BarePods[h.Name]
 	if len(pods) == 0 {
-		return nil
+		return
 	}
 	if v.Holds(h) && !v.Policy.Allow.PruneData {
 		d.Refusals = append(d.Refusals, plan.Refuse(plan.CodeNeedsPruneData, h.Name,
@@ -73,7 +71,7 @@ func assessUndrainedRemoval(
 				h.Name, strings.Join(pods, ", ")),
 			"Save what they hold first. To accept their loss: --allow prune-data"))
 	}
-	return map[string][]string{h.Name: pods}
+	v.Prunes[h.Name] = pods
 }
 
 // inquirePods adds a refusal for whatever cannot be found out about the pods of some nodes.

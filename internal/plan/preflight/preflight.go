@@ -83,7 +83,6 @@ func addFindings(d *plan.Decision, findings []Finding) (warnings []plan.Note) {
 			d.Refusals = append(d.Refusals, f.Refusal)
 		case Warning:
 			warnings = append(warnings, f.Note("\n  "))
-		case Waived:
 		}
 	}
 	d.Notes = append(d.Notes, warnings...)

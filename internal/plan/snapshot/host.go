@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -120,6 +122,16 @@ func (h *Host) HasFile(f component.File) bool {
 	return has
 }
 
+// PKICertificates are those that a reachable host has under layout.PKI, in the order of their paths.
+func (h *Host) PKICertificates() (certs []state.Certificate) {
+	for _, path := range slices.Sorted(maps.Keys(h.Facts.Credentials)) {
+		if strings.HasPrefix(path, layout.PKI+"/") {
+			certs = append(certs, h.Facts.Credentials[path].Certificate)
+		}
+	}
+	return certs
+}
+
 // IsSameMachine says that two reachable hosts are one machine. It compares their addresses too, since clones share a machine ID.
 func (h *Host) IsSameMachine(other *Host) bool {
 	a, b := &h.Facts.System, &other.Facts.System
@@ -159,6 +171,16 @@ func (h *Host) StepOn(name, reason string, actions ...action.Action) plan.Step {
 	step := h.Step(plan.KindComponents, reason, actions...)
 	step.Names = []string{name}
 	return step
+}
+
+// NodeStep makes a harmless step on the host's Node in the API, and not on the host.
+func (h *Host) NodeStep(kind plan.Kind, reason string, actions ...action.Action) plan.Step {
+	return plan.Step{Node: h.Name, Kind: kind, Reason: reason, Impact: plan.None, Actions: actions}
+}
+
+// SnapshotStep saves the data of the host's etcd.
+func (h *Host) SnapshotStep(s state.Snapshot) plan.Step {
+	return h.Step(plan.KindSnapshot, "save and verify etcd's data, with the keys, as "+s.Name, action.TakeSnapshot(s))
 }
 
 // Rolled has a step wait its turn at the gate, like a restart on its host.

@@ -52,10 +52,7 @@ func Lookup(c *clusterfile.Cluster, s state.Cluster, word string) (node clusterf
 			return found[0], listed, nil
 		}
 	}
-	known := NamesOf(v.Hosts)
-	for _, n := range unlisted {
-		known = append(known, n.Name)
-	}
+	known := append(NamesOf(v.Hosts), lists.Map(unlisted, func(n clusterfile.Node) string { return n.Name })...)
 	return node, false, fmt.Errorf("no node is known as %q; there are %s", word, plan.BaseNames(known))
 }
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 )
 
 // Outside is how a cluster is, as far as its API tells. It is never Healthy, since much is left unchecked.
@@ -106,7 +106,7 @@ func podComponents(pods []state.Pod, inControlPlane bool) []ComponentStatus {
 		}
 		return ComponentStatus{Name: pod.App, Problem: "its pod is not ready: " + pod.Problem}
 	})...)
-	for _, name := range []string{component.Etcd, component.APIServer, component.ControllerManager, component.Scheduler} {
+	for _, name := range snapshot.AllPods {
 		if inControlPlane && !slices.ContainsFunc(pods, func(pod state.Pod) bool { return pod.App == name }) {
 			found = append(found, ComponentStatus{Name: name, Problem: "it has no pod"})
 		}

@@ -129,7 +129,7 @@ func Describe(c *clusterfile.Cluster, s state.Cluster) (Status, error) {
 		status.Upgrade = &UpgradeStatus{v.Upgrade.Settled.Kubernetes, open.Kubernetes, open.Stage, open.Held}
 	}
 	// What comes after the open upgrade step cannot be planned without the bundles.
-	if v.Due != nil || v.NoRoute != nil || open != nil && open.Kubernetes != c.Kubernetes {
+	if v.Opens() || open != nil && open.Kubernetes != c.Kubernetes {
 		at := versions.AimOf(v.Upgrade).Kubernetes
 		status.Add(plan.Note{
 			Code:    plan.CodeDrift,

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -59,11 +60,7 @@ func Summarize(s Status, certs []CertificateStatus) Summary {
 	if s.Upgrade != nil {
 		summary.UpgradingTo = s.Upgrade.To
 	}
-	for _, f := range s.Findings {
-		if !f.Deferred {
-			summary.Findings = append(summary.Findings, f)
-		}
-	}
+	summary.Findings = append(summary.Findings, lists.Without(s.Findings, func(f plan.Note) bool { return f.Deferred })...)
 	for _, c := range certs {
 		summary.noteExpiry(c.Expires)
 		summary.noteExpiry(c.ServedExpires)

@@ -102,13 +102,8 @@ func (c *Claims) fitClaim(v *desired.View, h *snapshot.Host) []plan.Refusal {
 	if !h.IsControlPlane() {
 		return refusals
 	}
-	var differing []string
-	for _, path := range slices.Sorted(maps.Keys(set.Digests)) {
-		if found.Claimed.Keys[path] != set.Digests[path] {
-			differing = append(differing, path)
-		}
-	}
-	if len(differing) > 0 {
+	differs := func(path string) bool { return found.Claimed.Keys[path] != set.Digests[path] }
+	if differing := lists.Filter(slices.Sorted(maps.Keys(set.Digests)), differs); len(differing) > 0 {
 		remedy := "Give all control-plane hosts the same keys and encryption configuration"
 		refuse(remedy, "%s differs from the rest of the control plane in %s", h.Name, strings.Join(differing, ", "))
 	}

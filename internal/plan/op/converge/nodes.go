@@ -25,7 +25,7 @@ func SyncNodeMetadata(v *desired.View) plan.Verdict {
 			continue
 		}
 		set := action.SetNodeMetadata{Node: h.Name, Metadata: want}
-		steps = append(steps, nodeStep(h, plan.KindNode, "set labels, annotations and taints", set))
+		steps = append(steps, h.NodeStep(plan.KindNode, "set labels, annotations and taints", set))
 	}
 	return plan.Offer(steps...)
 }
@@ -35,7 +35,7 @@ func Uncordon(v *desired.View) plan.Verdict {
 	var steps []plan.Step
 	for _, h := range v.Managed {
 		if v.Node(h).CordonedBySlipway && v.Has(h, component.Kubelet) && !queueKeepsCordon(v, h) {
-			steps = append(steps, nodeStep(h, plan.KindCordon, "lift the cordon of an earlier run", action.Uncordon{Node: h.Name}))
+			steps = append(steps, h.NodeStep(plan.KindCordon, "lift the cordon of an earlier run", action.Uncordon{Node: h.Name}))
 		}
 	}
 	return plan.Offer(steps...)
@@ -44,9 +44,4 @@ func Uncordon(v *desired.View) plan.Verdict {
 func queueKeepsCordon(v *desired.View, h *snapshot.Host) bool {
 	e := v.Queued.Find(h.Name)
 	return e != nil && e.Stage != state.Queued
-}
-
-// nodeStep acts on a host's Node in the API, and not on the host.
-func nodeStep(h *snapshot.Host, kind plan.Kind, reason string, act action.Action) plan.Step {
-	return plan.Step{Node: h.Name, Kind: kind, Reason: reason, Impact: plan.None, Actions: []action.Action{act}}
 }

@@ -1,12 +1,10 @@
 package converge
 
 import (
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/component"
-	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
@@ -62,12 +60,5 @@ func retiringRenewals(v *desired.View, h *snapshot.Host) []state.Certificate {
 	if !h.Retiring() && !h.Removed {
 		return nil
 	}
-	var certs []state.Certificate
-	for _, path := range slices.Sorted(maps.Keys(h.Facts.Credentials)) {
-		cert := h.Facts.Credentials[path].Certificate
-		if strings.HasPrefix(path, layout.PKI+"/") && v.HasLapsed(h, cert) {
-			certs = append(certs, cert)
-		}
-	}
-	return certs
+	return lists.Filter(h.PKICertificates(), func(cert state.Certificate) bool { return v.HasLapsed(h, cert) })
 }

@@ -43,7 +43,7 @@ func purged(v *desired.View, h *snapshot.Host) bool {
 		if step.Kind == plan.KindRotation {
 			break
 		}
-		if step.Host == h.IP() && slices.Contains(step.Actions, action.Action(action.Defragment{})) {
+		if step.Host == h.IP() && plan.Has[action.Defragment](step) {
 			return true
 		}
 	}

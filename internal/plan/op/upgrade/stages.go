@@ -95,7 +95,7 @@ func (s Stages) openUpgradeStep(v *desired.View) plan.Verdict {
 		var steps []plan.Step
 		for _, h := range v.ControlPlane {
 			if h.Facts.Snapshots[snap.Name].IsZero() || hasStale(h, snap) {
-				steps = append(steps, take(h, snap))
+				steps = append(steps, h.SnapshotStep(snap))
 			}
 		}
 		if len(steps) > 0 {
@@ -112,10 +112,6 @@ func (s Stages) openUpgradeStep(v *desired.View) plan.Verdict {
 func hasStale(h *snapshot.Host, s state.Snapshot) bool {
 	taken := h.Facts.Snapshots[s.Name]
 	return !taken.IsZero() && h.Facts.Now.Sub(taken) > snapshotShelfLife
-}
-
-func take(h *snapshot.Host, s state.Snapshot) plan.Step {
-	return h.Step(plan.KindSnapshot, "save and verify etcd's data, with the keys, as "+s.Name, action.TakeSnapshot(s))
 }
 
 func describeUpgradeStep(record state.Upgrade, target *state.UpgradeStep) string {
@@ -196,7 +192,7 @@ func BehindOldestRollback(v *desired.View, steps []plan.Step) []plan.Step {
 		for _, h := range v.Managed {
 			due := s.Kubernetes.Minor == v.Upgrade.OldestRollback && hasStale(h, s)
 			if due && h.Serves(component.Etcd) && v.Observed.Etcd.Get() != nil {
-				first = append(first, take(h, s))
+				first = append(first, h.SnapshotStep(s))
 			}
 		}
 	}
@@ -287,7 +283,7 @@ func adoptionSnapshot(v *desired.View) plan.Verdict {
 	var steps []plan.Step
 	for _, h := range v.ControlPlane {
 		if h.Facts.Snapshots[snap.Name].IsZero() {
-			steps = append(steps, take(h, snap))
+			steps = append(steps, h.SnapshotStep(snap))
 		}
 	}
 	if len(steps) > 0 {

@@ -125,7 +125,7 @@ func (f Findings) Report(v *desired.View) (verdict plan.Verdict) {
 			}
 		}
 		if registered && actions != nil {
-			verdict.Steps = append(verdict.Steps, alertStep(h, "update its conditions", actions))
+			verdict.Steps = append(verdict.Steps, h.NodeStep(plan.KindAlert, "update its conditions", actions...))
 		}
 	}
 	return verdict
@@ -143,14 +143,8 @@ func DropAlerts(v *desired.View) (verdict plan.Verdict) {
 			actions = append(actions, action.Alert{Node: h.Name, Kind: kind})
 		}
 		if actions != nil {
-			verdict.Steps = append(verdict.Steps, alertStep(h, "remove the upkeep's conditions", actions))
+			verdict.Steps = append(verdict.Steps, h.NodeStep(plan.KindAlert, "remove the upkeep's conditions", actions...))
 		}
 	}
 	return verdict
-}
-
-func alertStep(h *snapshot.Host, reason string, actions []action.Action) plan.Step {
-	step := plan.ClusterStep(plan.KindAlert, reason, actions...)
-	step.Node = h.Name
-	return step
 }

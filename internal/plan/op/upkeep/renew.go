@@ -1,9 +1,7 @@
 package upkeep
 
 import (
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/component"
@@ -89,11 +87,7 @@ func dueInPlace(v *desired.View, h *snapshot.Host) []state.Certificate {
 	}
 	// No component wants those of a voter on its way out, and the quorum still needs them.
 	if h.Retiring() {
-		for _, path := range slices.Sorted(maps.Keys(h.Facts.Credentials)) {
-			if strings.HasPrefix(path, layout.PKI+"/") {
-				wanted = append(wanted, h.Facts.Credentials[path].Certificate)
-			}
-		}
+		wanted = append(wanted, h.PKICertificates()...)
 	}
 	return spent(v, h, wanted, desired.UpkeepShare)
 }

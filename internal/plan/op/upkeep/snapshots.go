@@ -65,8 +65,7 @@ func snapshotsOn(v *desired.View, h *snapshot.Host) plan.Verdict {
 	case unfit != "":
 		return refuse(plan.CodeEtcdUnavailable, unfit, "slipway status shows what is wrong")
 	}
-	next := action.TakeSnapshot{Name: state.ScheduledName(now), Kubernetes: v.DataVersion()}
-	return plan.Offer(h.Step(plan.KindSnapshot, "save and verify etcd's data, with the keys, as "+next.Name, next))
+	return plan.Offer(h.SnapshotStep(state.Snapshot{Name: state.ScheduledName(now), Kubernetes: v.DataVersion()}))
 }
 
 // shelf is a host's scheduled snapshots, with the disk that they are on.
