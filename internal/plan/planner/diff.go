@@ -134,7 +134,21 @@ var (
 
 // MaskValues hides the logins in URLs, and in YAML the variables that are named like secrets.
 func MaskValues(text []byte) string {
-	return secretValue.ReplaceAllString(urlLogin.ReplaceAllString(string(text), "://(secret)@"), "${1}(secret)")
+	masked := secretValue.ReplaceAllString(urlLogin.ReplaceAllString(string(text), "://(secret)@"), "${1}(secret)")
+	// A block or a folded value goes on in the lines that are indented further than its key.
+	var shown strings.Builder
+	valueIndent := ""
+	for line := range strings.Lines(masked) {
+		if valueIndent != "" && (line == "\n" || strings.HasPrefix(line, valueIndent)) {
+			continue
+		}
+		valueIndent = ""
+		if keyIndent, isSecret := strings.CutSuffix(line, "value: (secret)\n"); isSecret {
+			valueIndent = keyIndent + " "
+		}
+		shown.WriteString(line)
+	}
+	return shown.String()
 }
 
 func trimToWanted(live, want any) any {
