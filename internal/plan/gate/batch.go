@@ -67,7 +67,9 @@ func workerBatch(v *desired.View, steps []plan.Step) ([]plan.Step, *plan.Refusal
 		if !batch.Fits(v, step) {
 			break
 		}
-		_ = batch.Add(v, step, false, proven) // one that is refused waits for a later batch
+		if outOfTurn(v, step) == nil {
+			_ = batch.Add(v, step, false, proven) // one that is refused waits for a later batch
+		}
 	}
 	if len(batch.Steps) > 0 {
 		return batch.Steps, nil

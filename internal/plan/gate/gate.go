@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -65,7 +66,7 @@ func Admit(v *desired.View, proposed []plan.Step) ([]plan.Step, []plan.Refusal) 
 // a wait for workers that are down, or else why the first step cannot begin.
 func nextBatch(v *desired.View, waiting []plan.Step) (_ []plan.Step, first *plan.Refusal) {
 	for i, step := range waiting {
-		refusal := cmp.Or(behindQueue(v, step), behindLostHost(v, step))
+		refusal := outOfTurn(v, step)
 		if step.Disruption.Class == plan.ClassWorker {
 			if first = cmp.Or(first, refusal); first != nil {
 				return nil, first // workers never go ahead of the control plane
@@ -157,16 +158,21 @@ func batchZone(v *desired.View, step plan.Step) string {
 	return ""
 }
 
+// outOfTurn refuses a step for what has begun elsewhere, however much room the cluster has.
+func outOfTurn(v *desired.View, step plan.Step) *plan.Refusal {
+	return cmp.Or(behindQueue(v, step), behindLostHost(v, step))
+}
+
 // behindQueue keeps the loop from disrupting a healthy host beside the queue. A renewal stops no pod, and cannot wait
 // for a reboot that nobody finishes.
 func behindQueue(v *desired.View, step plan.Step) *plan.Refusal {
 	if step.Disruption.Class < plan.ClassJoin || v.Policy.Revives || step.Disruption.Renews {
 		return nil
 	}
-	for node, e := range v.UnderWay {
+	for _, node := range slices.Sorted(maps.Keys(v.UnderWay)) {
 		if h := v.HostNamed(node); h == nil || !h.Leaves {
 			remedy := "Wait for it, or see it through: slipway queue resume. To give it up: slipway queue cancel " + node
-			return new(plan.Refuse(plan.CodeRebooting, node, fmt.Sprintf("the %s of %s is under way", e.Kind, node), remedy))
+			return new(plan.Refuse(plan.CodeRebooting, node, fmt.Sprintf("the %s of %s is under way", v.UnderWay[node].Kind, node), remedy))
 		}
 	}
 	return nil
