@@ -3,6 +3,7 @@ package component
 import (
 	"net/netip"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -105,4 +106,12 @@ func podTemplate(app string, pod corev1.PodSpec, inputs ...string) (corev1.PodTe
 	fingerprint := encode.ShortDigest(append(inputs, string(encode.JSON(pod))))
 	meta := metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{state.FingerprintAnnotation: fingerprint}}
 	return corev1.PodTemplateSpec{ObjectMeta: meta, Spec: pod}, &metav1.LabelSelector{MatchLabels: labels}
+}
+
+func daemonSet(meta metav1.ObjectMeta, selector *metav1.LabelSelector, template corev1.PodTemplateSpec) apiobject.Object {
+	return apiobject.New("apps/v1", "DaemonSet", &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{
+		Selector: selector, Template: template,
+		// It is the default, and is spelled out so that a DaemonSet which was left Held is seen to differ.
+		UpdateStrategy: appsv1.DaemonSetUpdateStrategy{Type: appsv1.RollingUpdateDaemonSetStrategyType},
+	}})
 }

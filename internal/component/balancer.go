@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/netip"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/daemon"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -58,9 +59,5 @@ func daemonConfig[T any](name string, config T) File {
 
 // Dispensable lists the files that a released host does without.
 func Dispensable(h Host) []string {
-	var paths []string
-	for _, f := range append(balancer(h).Files, recoveryUnit(h)...) {
-		paths = append(paths, f.Path)
-	}
-	return paths
+	return lists.Map(append(balancer(h).Files, recoveryUnit(h)...), func(f File) string { return f.Path })
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/slipway-k8s/slipway/internal/component/encode"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -126,11 +127,7 @@ type File struct {
 
 // Mounts are what the component's pod sees of the host.
 func (c *Component) Mounts() []clusterfile.Mount {
-	var mounts []clusterfile.Mount
-	for _, m := range c.mounts {
-		mounts = append(mounts, m.Mount)
-	}
-	return mounts
+	return lists.Map(c.mounts, func(m mount) clusterfile.Mount { return m.Mount })
 }
 
 // Matches says whether what was found needs no change.
@@ -162,13 +159,11 @@ func (f File) live() File {
 }
 
 func userFiles(files []clusterfile.File) []File {
-	var out []File
-	for _, f := range files {
+	return lists.Map(files, func(f clusterfile.File) File {
 		rendered := file(f.Path, uint32(f.Mode), []byte(f.Content.Reveal()))
 		rendered.Secret = f.Content.IsSecret()
-		out = append(out, rendered)
-	}
-	return out
+		return rendered
+	})
 }
 
 // fingerprint sums up all that a process reads when it starts: its definition,
@@ -234,11 +229,7 @@ func (h Host) localNames() []string {
 }
 
 func (h Host) ownNames() []string {
-	names := []string{h.Node.Name}
-	for _, addr := range h.Node.Address {
-		names = append(names, addr.String())
-	}
-	return names
+	return append([]string{h.Node.Name}, lists.Map(h.Node.Address, netip.Addr.String)...)
 }
 
 func pkiPath(name string) string { return layout.PKI + "/" + name }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -84,11 +85,7 @@ func bind(path string, readOnly bool, propagation string) clusterfile.Mount {
 }
 
 func fileBinds(files []clusterfile.File) []clusterfile.Mount {
-	var mounts []clusterfile.Mount
-	for _, f := range files {
-		mounts = append(mounts, bind(f.Path, true, ""))
-	}
-	return mounts
+	return lists.Map(files, func(f clusterfile.File) clusterfile.Mount { return bind(f.Path, true, "") })
 }
 
 // containKubelet shows a kubelet in an image what it would see of the host. The volumes

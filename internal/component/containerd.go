@@ -6,6 +6,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
@@ -32,13 +33,11 @@ var cniDirs = []agentapi.Dir{{Path: layout.CNIConfigDir, Mode: 0o755}, {Path: la
 
 // cniLinks give way to the copies that another pod network brings.
 func (h Host) cniLinks() []File {
-	var links []File
-	for _, name := range release.CNIPlugins() {
+	return lists.Map(release.CNIPlugins(), func(name string) File {
 		f := link(layout.CNIBin+"/"+name, StorePath(h.artifact(name)))
 		f.Yields = h.Cluster.Network.CNI == networking.None
-		links = append(links, f)
-	}
-	return links
+		return f
+	})
 }
 
 // foreignRuntime is only watched, and given the plugins of the built-in pod network.
@@ -49,9 +48,7 @@ func foreignRuntime(h Host) Component {
 	}
 	if h.hasPodNetwork() {
 		c.Dirs = cniDirs
-		for _, f := range h.cniLinks() {
-			c.Files = append(c.Files, f.live())
-		}
+		c.Files = append(c.Files, lists.Map(h.cniLinks(), File.live)...)
 	}
 	return c
 }

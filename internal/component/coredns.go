@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/slipway-k8s/slipway/internal/component/apiobject"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/networking"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -157,13 +158,10 @@ func coreDNSService(a API, selector map[string]string) apiobject.Object {
 	return apiobject.New("v1", "Service", service)
 }
 
-func servicePorts(ports []corev1.ContainerPort) (all []corev1.ServicePort) {
-	for _, port := range ports {
-		all = append(all, corev1.ServicePort{
-			Name: port.Name, Protocol: port.Protocol, Port: port.ContainerPort, TargetPort: intstr.FromInt32(port.ContainerPort),
-		})
-	}
-	return all
+func servicePorts(ports []corev1.ContainerPort) []corev1.ServicePort {
+	return lists.Map(ports, func(p corev1.ContainerPort) corev1.ServicePort {
+		return corev1.ServicePort{Name: p.Name, Protocol: p.Protocol, Port: p.ContainerPort, TargetPort: intstr.FromInt32(p.ContainerPort)}
+	})
 }
 
 // Repels says whether a taint keeps CoreDNS off a node for good.

@@ -6,7 +6,6 @@ import (
 	"net/netip"
 
 	"golang.org/x/net/dns/dnsmessage"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -82,11 +81,7 @@ func dnsCache(a API) Addon {
 			apiobject.New("v1", "Service", &corev1.Service{ObjectMeta: apiobject.InSystem(dnsCacheUpstream), Spec: corev1.ServiceSpec{
 				ClusterIP: upstream.String(), Selector: map[string]string{state.WorkloadLabel: DNSApp}, Ports: servicePorts(dnsPorts),
 			}}),
-			apiobject.New("apps/v1", "DaemonSet", &appsv1.DaemonSet{ObjectMeta: apiobject.InSystem(DNSCache), Spec: appsv1.DaemonSetSpec{
-				Selector: selector, Template: template,
-				// It is the default, and is spelled out so that a DaemonSet which was left Held is seen to differ.
-				UpdateStrategy: appsv1.DaemonSetUpdateStrategy{Type: appsv1.RollingUpdateDaemonSetStrategyType},
-			}}),
+			daemonSet(apiobject.InSystem(DNSCache), selector, template),
 		},
 		Workload: &Workload{App: DNSCache, Fingerprint: template.Annotations[state.FingerprintAnnotation]},
 	}

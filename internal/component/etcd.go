@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -119,10 +120,7 @@ func etcdFlags(h Host) flags {
 }
 
 func (j Join) flags() flags {
-	var members []string
-	for _, m := range j.Members {
-		members = append(members, m.Name+"="+PeerURL(m.Address))
-	}
+	members := lists.Map(j.Members, func(m state.Member) string { return m.Name + "=" + PeerURL(m.Address) })
 	f := flags{"initial-cluster": strings.Join(members, ","), "initial-cluster-token": j.Token, "initial-cluster-state": "new"}
 	if !j.Bootstrap {
 		f["initial-cluster-state"] = "existing"

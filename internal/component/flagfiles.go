@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
@@ -90,10 +91,7 @@ func flagFiles(args clusterfile.Args, read *regexp.Regexp, mounts []mount, ownIm
 // kubeletFlagFiles is given what the kubelet sees of its host. It leaves out what the kubelet
 // waits for, since a service may make that later.
 func kubeletFlagFiles(user clusterfile.Kubelet, sees []clusterfile.Mount) []FlagFile {
-	var mounts []mount
-	for _, m := range sees {
-		mounts = append(mounts, mount{Mount: m})
-	}
+	mounts := lists.Map(sees, func(m clusterfile.Mount) mount { return mount{Mount: m} })
 	return slices.DeleteFunc(flagFiles(user.Args, kubeletReadFlag, mounts, user.Image != ""), func(f FlagFile) bool {
 		return slices.ContainsFunc(user.WaitFor, func(awaited string) bool { return isBelow(awaited, f.OnHost) })
 	})

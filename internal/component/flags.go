@@ -1,10 +1,12 @@
 package component
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 )
 
@@ -69,10 +71,7 @@ type safetyList struct {
 // complete returns the user's values of a flag, followed by the defaults that the user neither lists nor turns off.
 // There must be a value. The defaults come last, so that the user's order of authorizers holds.
 func (l safetyList) complete(flag, defaults string, user clusterfile.Args) []string {
-	var named []string
-	for _, entry := range entriesOf(slices.Concat(user[flag], user[l.offIn])...) {
-		named = append(named, l.nameOf(entry))
-	}
+	named := lists.Map(entriesOf(slices.Concat(user[flag], user[l.offIn])...), l.nameOf)
 	turnsOn := func(entry string) bool { return !strings.HasPrefix(strings.TrimSpace(entry), "-") }
 	listsWanted := slices.ContainsFunc(entriesOf(user[flag]...), turnsOn)
 	missing := slices.DeleteFunc(entriesOf(defaults), func(entry string) bool {
@@ -88,10 +87,7 @@ func (l safetyList) complete(flag, defaults string, user clusterfile.Args) []str
 // nameOf takes NAME, -NAME or NAME=VALUE.
 func (l safetyList) nameOf(entry string) string {
 	name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(entry), "-"), "=")
-	if usual, isAlias := l.aliases[name]; isAlias {
-		return usual
-	}
-	return name
+	return cmp.Or(l.aliases[name], name)
 }
 
 func entriesOf(values ...string) []string {

@@ -5,6 +5,7 @@ import (
 	"path"
 	"strconv"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -57,9 +58,7 @@ func (k Keys) inputs(name string, others ...string) []string {
 
 // reloadsCertificates says that the process reads each of its certificates again by itself.
 func (c *Component) reloadsCertificates() {
-	for _, cert := range c.Certificates {
-		c.Reloaded = append(c.Reloaded, cert.Path)
-	}
+	c.Reloaded = lists.Map(c.Certificates, func(cert state.Certificate) string { return cert.Path })
 }
 
 // EtcdPrefix is where a node's API server keeps its objects in etcd.

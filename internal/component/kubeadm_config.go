@@ -101,7 +101,7 @@ func kubeadmExtras(h Host, c Component, user clusterfile.StaticPod) kubeadmCompo
 	}
 	for _, name := range slices.Sorted(maps.Keys(user.Env)) {
 		if !user.Env[name].IsSecret() { // every node may read this
-			extras.ExtraEnvs = append(extras.ExtraEnvs, kubeadmArg{name, literal(user.Env[name].Text)[0]})
+			extras.ExtraEnvs = append(extras.ExtraEnvs, kubeadmArg{name, literal(user.Env[name].Text)})
 		}
 	}
 	for _, m := range c.mounts {

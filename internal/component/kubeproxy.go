@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strconv"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/component/encode"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/pki"
@@ -65,11 +65,11 @@ func kubeProxy(a API) Addon {
 			Cluster: pki.Cluster{Server: proxyServer(a.Cluster), CAFile: token + "/ca.crt"}, User: pki.User{TokenFile: token + "/token"},
 		})),
 	}
-	volume := exactVolume(KubeProxy, config)
+	volumes := []corev1.Volume{exactVolume(KubeProxy, config)}
 	nodeName := &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "spec.nodeName"}}
 	container := corev1.Container{
 		Name: KubeProxy, Image: cmp.Or(user.Image, a.image(KubeProxy).Ref()), ImagePullPolicy: corev1.PullIfNotPresent,
-		Command: append(literal(commandLine(kubeProxyProgram, flags{"config": dir + "/config.conf"}.with(user.Args))...),
+		Command: append(lists.Map(commandLine(kubeProxyProgram, flags{"config": dir + "/config.conf"}.with(user.Args)), literal),
 			"--hostname-override=$(NODE_NAME)"),
 		Env:             []corev1.EnvVar{{Name: "NODE_NAME", ValueFrom: nodeName}},
 		SecurityContext: &corev1.SecurityContext{Privileged: new(true)},
@@ -78,9 +78,8 @@ func kubeProxy(a API) Addon {
 		StartupProbe: httpProbe(kubeProxyHealthURL(user.Config), 1, 600),
 	}
 	for _, key := range slices.Sorted(maps.Keys(user.Env)) {
-		container.Env = append(container.Env, corev1.EnvVar{Name: key, Value: literal(user.Env[key])[0]})
+		container.Env = append(container.Env, corev1.EnvVar{Name: key, Value: literal(user.Env[key])})
 	}
-	volumes := []corev1.Volume{volume}
 	share := func(name, path string, kind corev1.HostPathType, readOnly bool) {
 		volumes = append(volumes, hostVolume(name, path, kind))
 		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: path, ReadOnly: readOnly})
@@ -105,11 +104,7 @@ func kubeProxy(a API) Addon {
 		Name: KubeProxy,
 		Objects: append(apiobject.Readable(apiobject.ConfigMap(apiobject.InSystem(KubeProxy), config), KubeProxy, apiobject.Group(joiners)),
 			account, apiobject.ClusterRoleBinding("kubeadm:node-proxier", "system:node-proxier", subject),
-			apiobject.New("apps/v1", "DaemonSet", &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{
-				Selector: selector, Template: template,
-				// It is the default, and is spelled out so that a DaemonSet which was left Held is seen to differ.
-				UpdateStrategy: appsv1.DaemonSetUpdateStrategy{Type: appsv1.RollingUpdateDaemonSetStrategyType},
-			}})),
+			daemonSet(meta, selector, template)),
 		Workload: &Workload{App: KubeProxy, Fingerprint: template.Annotations[state.FingerprintAnnotation]},
 	}
 }

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-k8s/slipway/internal/component/encode"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -99,10 +101,7 @@ func ownPods(h Host) []Component {
 		c := Component{Name: layout.OwnPodPrefix + user.Name, Needs: h.afterFiles(Kubelet)}
 		pod := user.Manifest.Decode()
 		pod.TypeMeta, pod.Name = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, cmp.Or(pod.Name, user.Name)
-		var containers []string
-		for _, container := range pod.Spec.Containers {
-			containers = append(containers, container.Name)
-		}
+		containers := lists.Map(pod.Spec.Containers, func(container corev1.Container) string { return container.Name })
 		c.Runner = &state.Runner{Name: c.Name, Pod: true, Probe: probeOf(user.Health)}
 		c.Goal.Fingerprint = c.fingerprint(encode.JSON(pod), encode.JSON(c.Runner.Probe))
 		metav1.SetMetaDataLabel(&pod.ObjectMeta, state.OwnPodMark, "true")

@@ -12,8 +12,6 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/release"
 )
 
-const dockerHub, dockerHubServer = "docker.io", "registry-1.docker.io"
-
 // registryConfig is the table registry of containerd's configuration.
 type registryConfig struct {
 	Path    string                   `toml:"config_path"`
@@ -50,8 +48,8 @@ func registrySettings(h Host) *registryConfig {
 
 // serverOf is the host that containerd connects to for a registry.
 func serverOf(name string) string {
-	if name == dockerHub {
-		return dockerHubServer
+	if name == "docker.io" {
+		return "registry-1.docker.io"
 	}
 	return name
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-k8s/slipway/internal/component/encode"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/security"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -110,11 +111,7 @@ func admissionFile(p security.PodSecurity) []byte {
 
 // trustMounts show the host's CA certificates to a component that calls out.
 func (h Host) trustMounts() []mount {
-	var mounts []mount
-	for _, dir := range h.System.TrustDirs {
-		mounts = append(mounts, dirMount(strings.ReplaceAll(dir[1:], "/", "-"), dir, true))
-	}
-	return mounts
+	return lists.Map(h.System.TrustDirs, func(dir string) mount { return dirMount(strings.ReplaceAll(dir[1:], "/", "-"), dir, true) })
 }
 
 // trusting adds trust.caBundle to a component's settings. A Go program reads the

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/slipway-k8s/slipway/internal/component/encode"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/distro"
@@ -107,7 +108,7 @@ func (c *Component) runPod(h Host, p staticPod) {
 	c.Goal.Fingerprint = c.fingerprint(encode.JSON(pod), []byte(image.Digest))
 	pod.Annotations[state.FingerprintAnnotation] = c.Goal.Fingerprint
 	if p.undiffed != nil {
-		pod.Spec.Containers[0].Command = literal(commandLine(c.Name, p.undiffed.with(p.args))...)
+		pod.Spec.Containers[0].Command = lists.Map(commandLine(c.Name, p.undiffed.with(p.args)), literal)
 	}
 	_, ready := p.healthURLs()
 	c.Runner = &state.Runner{Name: c.Name, Pod: true, Probe: state.Probe{URL: ready}, Artifact: image}
@@ -145,7 +146,7 @@ func (p staticPod) pod(h Host, name string) corev1.Pod {
 		Name:            name,
 		Image:           cmp.Or(p.user.Image, h.artifact(name).Ref()),
 		ImagePullPolicy: corev1.PullIfNotPresent,
-		Command:         literal(commandLine(name, p.args)...),
+		Command:         lists.Map(commandLine(name, p.args), literal),
 		Resources:       requests(p.cpu, p.memory),
 		StartupProbe:    httpProbe(live, 1, 240),
 		LivenessProbe:   httpProbe(live, 10, 8),
@@ -154,7 +155,7 @@ func (p staticPod) pod(h Host, name string) corev1.Pod {
 		container.ReadinessProbe = httpProbe(ready, 1, 3)
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.user.Env)) {
-		container.Env = append(container.Env, corev1.EnvVar{Name: key, Value: literal(p.user.Env[key].Reveal())[0]})
+		container.Env = append(container.Env, corev1.EnvVar{Name: key, Value: literal(p.user.Env[key].Reveal())})
 	}
 	var volumes []corev1.Volume
 	for _, m := range p.allMounts() {
@@ -192,14 +193,8 @@ func (p staticPod) pod(h Host, name string) corev1.Pod {
 	}
 }
 
-// literal keeps the kubelet from expanding $(NAME) in the words.
-func literal(words ...string) []string {
-	out := make([]string, len(words))
-	for i, word := range words {
-		out[i] = strings.ReplaceAll(word, "$", "$$")
-	}
-	return out
-}
+// literal keeps the kubelet from expanding $(NAME) in a word.
+func literal(word string) string { return strings.ReplaceAll(word, "$", "$$") }
 
 func requests(cpu, memory string) corev1.ResourceRequirements {
 	list := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-k8s/slipway/internal/client/etcd"
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -47,10 +47,8 @@ func (t *task) changeMembers(ctx context.Context, timeout time.Duration, next fu
 		if change == nil || err != nil {
 			return "", err
 		}
-		if i := slices.IndexFunc(t.via.etcd, t.session.connected); !change.via.IsValid() && i >= 0 {
-			change.via = t.via.etcd[i]
-		}
-		if err := t.session.withEtcd(ctx, []netip.Addr{change.via}, change.call); err != nil {
+		via := cmp.Or(change.via, lists.Find(t.via.etcd, t.session.connected))
+		if err := t.session.withEtcd(ctx, []netip.Addr{via}, change.call); err != nil {
 			return err.Error(), nil //nolint:nilerr // see the methods of etcd.Client
 		}
 		return "", nil

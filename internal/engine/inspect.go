@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -50,10 +51,7 @@ func (s *Session) tryPaths(ctx context.Context, paths []plan.Path) map[plan.Path
 	var mu sync.Mutex
 	blocked := map[plan.Path]string{}
 	bounded(maps.Keys(from), func(addr netip.Addr) {
-		var targets []netip.AddrPort
-		for _, path := range from[addr] {
-			targets = append(targets, path.To)
-		}
+		targets := lists.Map(from[addr], func(path plan.Path) netip.AddrPort { return path.To })
 		knocks, err := askBriefly(ctx, s, addr, agentapi.Knock, targets)
 		mu.Lock()
 		defer mu.Unlock()

@@ -86,20 +86,16 @@ func (s *Session) observeEtcd(ctx context.Context, via servers) (members *state.
 	return members, err
 }
 
-func (s *Session) observeCluster(ctx context.Context, via servers) (state.Fact[state.Etcd], state.Fact[state.API]) {
-	var (
-		members         *state.Etcd
-		api             *state.API
-		etcdErr, apiErr error
-		group           sync.WaitGroup
-	)
-	group.Go(func() { members, etcdErr = s.observeEtcd(ctx, via) })
-	apiErr = s.withAPI(ctx, via, func(c *kube.Client) (err error) {
+func (s *Session) observeCluster(ctx context.Context, via servers) (members state.Fact[state.Etcd], _ state.Fact[state.API]) {
+	var group sync.WaitGroup
+	group.Go(func() { members = state.Observed(s.observeEtcd(ctx, via)) })
+	var api *state.API
+	err := s.withAPI(ctx, via, func(c *kube.Client) (err error) {
 		api, err = c.Observe(ctx)
 		return err
 	})
 	group.Wait()
-	return state.Observed(members, etcdErr), state.Observed(api, apiErr)
+	return members, state.Observed(api, err)
 }
 
 // explainEtcd names a CORRUPT alarm as the reason why etcd cannot be read. No member is healthy under

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
@@ -138,11 +139,7 @@ func (r *run) soFar() plan.Run {
 }
 
 func stepsOf(attempts []*attempt) []plan.Step {
-	var steps []plan.Step
-	for _, a := range attempts {
-		steps = append(steps, a.step)
-	}
-	return steps
+	return lists.Map(attempts, func(a *attempt) plan.Step { return a.step })
 }
 
 // start begins none of the steps unless it may begin them all.

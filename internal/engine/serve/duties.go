@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/engine"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/check"
@@ -29,10 +30,7 @@ func (k *Keeper) repair(ctx context.Context, predicted plan.Decision) {
 		k.excuse(repairDuty)
 		return
 	}
-	var work []plan.Key
-	for _, step := range predicted.Steps {
-		work = append(work, step.Key())
-	}
+	work := lists.Map(predicted.Steps, plan.Step.Key)
 	k.attempt(ctx, repairDuty, fmt.Sprint(work), func() error {
 		return k.locked(ctx, func(observed state.Cluster) error {
 			planner := k.planner()

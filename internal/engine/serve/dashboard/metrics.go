@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/status"
 )
@@ -93,9 +94,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, kind := range []state.QueueKind{state.Reboot, state.Repair} {
 		for _, stage := range []state.QueueStage{state.Queued, state.Draining, state.Acting, state.Watching, state.GivenUp} {
-			entries := slices.DeleteFunc(slices.Clone(s.Queue.Entries), func(e state.QueueEntry) bool {
-				return e.Kind != kind || e.Stage != stage
-			})
+			entries := lists.Filter(s.Queue.Entries, func(e state.QueueEntry) bool { return e.Kind == kind && e.Stage == stage })
 			set(queueEntries, float64(len(entries)), string(kind), string(stage))
 		}
 	}
