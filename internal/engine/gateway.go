@@ -184,3 +184,11 @@ func (s *Session) withEtcd(ctx context.Context, hosts []netip.Addr, fn func(cont
 func (s *Session) withAPI(ctx context.Context, via servers, fn func(*kube.Client) error) error {
 	return s.gateway.kube.use(ctx, s, kubeService, via.api, fn)
 }
+
+// gatewayCredential returns the session's own credential for the servers of a host.
+func (s *Session) gatewayCredential(ctx context.Context, host netip.Addr, subject state.Subject) (Credential, error) {
+	if s.resident != nil {
+		return s.resident.Credential(ctx, subject)
+	}
+	return s.credential(ctx, host, subject, sessionLifetime)
+}

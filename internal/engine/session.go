@@ -149,3 +149,44 @@ func (s *Session) identity(addr netip.Addr) state.Identity {
 	identity, _ := stored.(state.Identity)
 	return identity
 }
+
+// Resident is what a session has in the place of SSH, when it runs on a control-plane host.
+type Resident interface {
+	Dialer
+	// Credential returns one for etcd or the API, by the CA that those trust. Other hosts do not sign for it.
+	Credential(ctx context.Context, subject state.Subject) (Credential, error)
+	// Vet returns what can be believed of a node's facts.
+	Vet(node string, claimed *state.Host) (*state.Host, error)
+}
+
+// ConnectResident is Connect for a session on a control-plane host.
+func ConnectResident(ctx context.Context, r Resident, cluster *clusterfile.Cluster, nodes []clusterfile.Node) *Session {
+	s := Connect(ctx, r, cluster, nodes)
+	s.resident = r
+	return s
+}
+
+// Focused does work while the session observes and locks only some hosts.
+func (s *Session) Focused(hosts []netip.Addr, work func() error) error {
+	s.focus = hosts
+	defer func() { s.focus = nil }()
+	return work()
+}
+
+// Survey observes the hosts that next asks for, until it asks for none. It takes no lock, since they may be of other clusters.
+func Survey(
+	ctx context.Context, dialer Dialer, file *clusterfile.Cluster, next func(*clusterfile.Cluster, state.Cluster) []clusterfile.Node,
+) state.Cluster {
+	observed := state.Cluster{Hosts: map[netip.Addr]state.Fact[state.Host]{}}
+	for nodes := next(file, observed); len(nodes) > 0; nodes = next(file, observed) {
+		maps.Copy(observed.Hosts, Glance(ctx, dialer, nodes).Hosts)
+	}
+	return observed
+}
+
+// Glance logs in to some hosts, observes them once, and logs out.
+func Glance(ctx context.Context, dialer Dialer, nodes []clusterfile.Node) state.Cluster {
+	s := Connect(ctx, dialer, &clusterfile.Cluster{}, nodes)
+	defer s.Close()
+	return s.ObserveHosts(ctx)
+}
