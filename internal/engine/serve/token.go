@@ -85,7 +85,7 @@ func nearItsEnd(lease vault.Lease) error {
 
 // reportToken does not say the same failure twice in a row.
 func (k *Keeper) reportToken(err error) {
-	k.Board.Attempted(tokenDuty, err)
+	k.Board.AttemptedAside(tokenDuty, err)
 	message := ""
 	if err != nil {
 		message = tokenDuty + ": " + err.Error()

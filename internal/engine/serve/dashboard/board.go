@@ -92,11 +92,18 @@ func (b *Board) Looked(pause time.Duration, err error) {
 	}
 }
 
-// Attempted counts a piece of work.
+// Attempted counts a piece of the loop's work.
 func (b *Board) Attempted(duty string, err error) {
+	b.AttemptedAside(duty, err)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.progress(0)
+}
+
+// AttemptedAside counts work that is done beside the loop, and so does not show that the loop makes progress.
+func (b *Board) AttemptedAside(duty string, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	result := state.Succeeded
 	if delete(b.failures, duty); err != nil {
 		result, b.failures[duty] = state.Failed, err.Error()
