@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/client/kube"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
@@ -26,8 +27,8 @@ func (s *Session) ReadAPI(ctx context.Context, observed state.Cluster, read func
 
 // withCauses adds to err why each unreachable host could not be observed.
 func withCauses(err error, observed state.Cluster) error {
-	for addr, fact := range observed.Hosts {
-		if cause := fact.Cause(); cause != nil {
+	for _, addr := range slices.SortedFunc(maps.Keys(observed.Hosts), netip.Addr.Compare) {
+		if cause := observed.Hosts[addr].Cause(); cause != nil {
 			err = fmt.Errorf("%w\n  %s: %w", err, addr, cause)
 		}
 	}
