@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/cli/command"
 	"github.com/slipway-k8s/slipway/internal/client/kube"
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/redact"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -107,7 +108,7 @@ func (q query) node(ctx context.Context) (corev1.Node, error) {
 			})
 		},
 	} {
-		switch found := slices.DeleteFunc(slices.Clone(nodes), func(n corev1.Node) bool { return !matches(n) }); len(found) {
+		switch found := lists.Filter(nodes, matches); len(found) {
 		case 0:
 		case 1:
 			return found[0], nil

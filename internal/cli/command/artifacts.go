@@ -78,8 +78,8 @@ func (a *Artifacts) Resolve(goal plan.Goal, observed state.Cluster) (plan.Goal, 
 		now.Applied, now.Upgrade = applied, observed.Upgrade(c.Name)
 	}
 	for _, fact := range observed.Hosts {
-		if h := fact.Get(); h != nil && !slices.Contains(now.Arches, h.System.Arch) {
-			now.Arches = append(now.Arches, h.System.Arch)
+		if h := fact.Get(); h != nil {
+			now.Arches = lists.AppendNew(now.Arches, h.System.Arch)
 		}
 	}
 	slices.Sort(now.Arches)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/plan"
 )
 
@@ -39,7 +40,7 @@ func AddFiles(cmd *cobra.Command, files *[]string, preset []string, usage string
 // DistinctFiles drops each path that repeats an earlier one.
 func DistinctFiles(paths []string) []string {
 	seen := map[string]bool{}
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+	return lists.Without(paths, func(path string) bool {
 		if whole, err := filepath.Abs(path); err == nil && path != Stdin {
 			path = whole
 		}

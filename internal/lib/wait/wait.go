@@ -2,6 +2,7 @@
 package wait
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,10 +49,7 @@ func (s Slowdown) For(ctx context.Context, interval, timeout time.Duration, repo
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			if last == "" {
-				last = "no answer"
-			}
-			return fmt.Errorf("%w after %s: %s", ErrTimeout, s.stretched(timeout, time.Since(began)), last)
+			return fmt.Errorf("%w after %s: %s", ErrTimeout, s.stretched(timeout, time.Since(began)), cmp.Or(last, "no answer"))
 		}
 	}
 }

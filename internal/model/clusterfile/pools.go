@@ -118,8 +118,8 @@ func (c *Cluster) rolesOf(n Node) []Role {
 	}
 	var roles []Role
 	for _, p := range c.pools {
-		if p.Matches(n) && !slices.Contains(roles, p.Role) {
-			roles = append(roles, p.Role)
+		if p.Matches(n) {
+			roles = lists.AppendNew(roles, p.Role)
 		}
 	}
 	return roles

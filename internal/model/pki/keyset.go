@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -97,15 +98,13 @@ func newAccountKey() (private, public []byte, err error) {
 
 // ReadAuthorities describes the certificates of a trust file, in order.
 func ReadAuthorities(bundle []byte) []state.Authority {
-	var found []state.Authority
-	for _, ca := range certificates(bundle) {
-		found = append(found, state.Authority{
+	return lists.Map(certificates(bundle), func(ca *x509.Certificate) state.Authority {
+		return state.Authority{
 			Digest:     state.Digest(encodeCert(ca.Raw)),
 			CommonName: ca.Subject.CommonName,
 			NotAfter:   ca.NotAfter,
-		})
-	}
-	return found
+		}
+	})
 }
 
 // certificates passes over what it cannot read.

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -73,11 +74,7 @@ func (k Key) Request(subject state.Subject) ([]byte, error) {
 }
 
 func addresses(subject state.Subject) []net.IP {
-	var ips []net.IP
-	for _, ip := range subject.IPs {
-		ips = append(ips, ip.AsSlice())
-	}
-	return ips
+	return lists.Map(subject.IPs, func(ip netip.Addr) net.IP { return ip.AsSlice() })
 }
 
 // Sign issues a certificate that ends after lifetime, or with its CA if that

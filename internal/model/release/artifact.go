@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 )
 
 // Kind tells a program that runs on the host from a container image.
@@ -163,10 +165,7 @@ func (s Set) Missing(arch string) []string {
 
 // Version returns that of the named artifact, or "".
 func (s Set) Version(name string) string {
-	if i := slices.IndexFunc(s, func(a Artifact) bool { return a.Name == name }); i >= 0 {
-		return s[i].Version
-	}
-	return ""
+	return lists.Find(s, func(a Artifact) bool { return a.Name == name }).Version
 }
 
 // Only returns the artifacts with one of the names.
@@ -182,7 +181,7 @@ func (s Set) Only(names ...string) Set {
 
 // With returns a sorted copy in which the others replace their namesakes.
 func (s Set) With(others Set) Set {
-	set := append(slices.DeleteFunc(slices.Clone(s), func(a Artifact) bool { return others.Version(a.Name) != "" }), others...)
+	set := append(lists.Without(s, func(a Artifact) bool { return others.Version(a.Name) != "" }), others...)
 	slices.SortFunc(set, func(a, b Artifact) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Arch, b.Arch)) })
 	return set
 }

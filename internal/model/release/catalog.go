@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 )
 
 // Release is a Kubernetes version with the artifacts that go with it.
@@ -26,9 +28,7 @@ type Catalog map[Version]Set
 // Add puts artifacts after those that a version has, unless it has them.
 func (c Catalog) Add(v Version, set Set) {
 	for _, a := range set {
-		if !slices.Contains(c[v], a) {
-			c[v] = append(c[v], a)
-		}
+		c[v] = lists.AppendNew(c[v], a)
 	}
 }
 

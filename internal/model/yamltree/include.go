@@ -3,6 +3,7 @@ package yamltree
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -97,8 +98,8 @@ func AsJSON(n *yaml.Node) json.RawMessage {
 	switch {
 	case n.Kind == yaml.MappingNode:
 		object := map[string]json.RawMessage{}
-		for i := 0; i < len(n.Content); i += 2 {
-			object[n.Content[i].Value] = AsJSON(n.Content[i+1])
+		for pair := range slices.Chunk(n.Content, 2) {
+			object[pair[0].Value] = AsJSON(pair[1])
 		}
 		return ToJSON(object)
 	case n.Kind == yaml.SequenceNode:

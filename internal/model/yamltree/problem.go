@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 )
 
 // Problem is one mistake in a file.
@@ -54,13 +56,7 @@ func (p Problem) String() string {
 // Problems is every mistake found, in the order of the file.
 type Problems []Problem
 
-func (ps Problems) Error() string {
-	lines := make([]string, len(ps))
-	for i, p := range ps {
-		lines[i] = p.String()
-	}
-	return strings.Join(lines, "\n")
-}
+func (ps Problems) Error() string { return strings.Join(lists.Map(ps, Problem.String), "\n") }
 
 // Err sorts the problems and returns them, or nil if there are none. A mistake in an anchor is found at
 // each of its uses, and is kept only once.

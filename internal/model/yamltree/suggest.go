@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 )
 
 // unknownKey reports a key that its mapping does not have, with the best guess
@@ -15,10 +17,7 @@ func unknownKey(e *Element) {
 	if e.TooManyProblems() {
 		return
 	}
-	var keys []string
-	for _, f := range FieldsOf(e.Parent.Type) {
-		keys = append(keys, f.Key)
-	}
+	keys := lists.Map(FieldsOf(e.Parent.Type), func(f Field) string { return f.Key })
 	name := e.Name()
 	best, distance := Nearest(name, keys)
 	if distance > 1 {

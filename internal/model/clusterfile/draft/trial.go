@@ -3,8 +3,8 @@ package draft
 import (
 	"errors"
 	"regexp"
-	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/lib/memo"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
@@ -30,10 +30,8 @@ func Objection(c *clusterfile.Cluster, counts func(path string) bool) yamltree.P
 		problems, _ := errors.AsType[clusterfile.Problems](err)
 		return problems
 	})
-	if i := slices.IndexFunc(problems, func(p yamltree.Problem) bool { return counts(p.Path) }); i >= 0 {
-		return yamltree.Problem{Kind: problems[i].Kind, Message: removeIt.ReplaceAllString(problems[i].Message, "")}
-	}
-	return yamltree.Problem{}
+	first := lists.Find(problems, func(p yamltree.Problem) bool { return counts(p.Path) })
+	return yamltree.Problem{Kind: first.Kind, Message: removeIt.ReplaceAllString(first.Message, "")}
 }
 
 // NameObjection returns the problem that the parser would find with a node's name, or "".

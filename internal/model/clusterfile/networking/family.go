@@ -47,7 +47,7 @@ func familiesOf(ranges []netip.Prefix) []family {
 // nodeFamilies returns the address families that every node has, or IPv4 if they share none.
 // A node with a host name has no say, so that DNS cannot change them.
 func nodeFamilies(nodes []Addresses) []family {
-	nodes = slices.DeleteFunc(slices.Clone(nodes), func(a Addresses) bool { return a == nil })
+	nodes = lists.Without(nodes, func(a Addresses) bool { return a == nil })
 	families := slices.DeleteFunc([]family{ipv4, ipv6}, func(f family) bool {
 		return len(nodes) == 0 || slices.ContainsFunc(nodes, func(a Addresses) bool { return !a.of(f).IsValid() })
 	})
@@ -58,10 +58,7 @@ func nodeFamilies(nodes []Addresses) []family {
 }
 
 func (a Addresses) of(f family) netip.Addr {
-	if i := slices.IndexFunc(a, func(addr netip.Addr) bool { return addr.BitLen() == f.bits }); i >= 0 {
-		return a[i]
-	}
-	return netip.Addr{}
+	return lists.Find(a, func(addr netip.Addr) bool { return addr.BitLen() == f.bits })
 }
 
 // Like returns the address that is of the same family as other, or the zero value.

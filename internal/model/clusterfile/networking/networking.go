@@ -70,18 +70,14 @@ func (n Network) DNSUpstreamAddress() netip.Addr { return n.serviceAddress(11) }
 func (n Network) APIName() string { return "kubernetes.default.svc." + n.DNSDomain }
 
 func (n Network) serviceAddress(nth int) netip.Addr {
-	addr := firstRange(n.ServiceCIDRs).Masked().Addr()
+	if len(n.ServiceCIDRs) == 0 {
+		return netip.Addr{}
+	}
+	addr := n.ServiceCIDRs[0].Masked().Addr()
 	for range nth {
 		addr = addr.Next()
 	}
 	return addr
-}
-
-func firstRange(ranges []netip.Prefix) netip.Prefix {
-	if len(ranges) == 0 {
-		return netip.Prefix{}
-	}
-	return ranges[0]
 }
 
 // ReadAddresses reads a node's address, or a list with one for each family. It returns nil for a host name.

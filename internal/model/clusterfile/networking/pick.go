@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 )
 
@@ -14,8 +15,8 @@ func (n Network) Pick(name string, found []netip.Addr) (Addresses, error) {
 	for _, f := range familiesOf(n.ServiceCIDRs) {
 		var fit []netip.Addr
 		for _, addr := range found {
-			if addr = addr.Unmap(); familyOf(addr) == f && validate.IsNodeAddress(addr) && !slices.Contains(fit, addr) {
-				fit = append(fit, addr)
+			if addr = addr.Unmap(); familyOf(addr) == f && validate.IsNodeAddress(addr) {
+				fit = lists.AppendNew(fit, addr)
 			}
 		}
 		switch {

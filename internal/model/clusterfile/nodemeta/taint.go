@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
@@ -35,14 +36,14 @@ func MergeTaints(base, over []Taint) []Taint {
 	if over == nil {
 		return slices.Clone(base)
 	}
-	if len(over) == 0 || slices.ContainsFunc(over, func(t Taint) bool { return !t.removes() }) {
+	if len(over) == 0 || !lists.All(over, Taint.removes) {
 		return slices.Clone(over)
 	}
 	removed := make(map[Taint]bool, len(over))
 	for _, t := range over {
 		removed[t] = true
 	}
-	kept := slices.DeleteFunc(slices.Clone(base), func(t Taint) bool {
+	kept := lists.Without(base, func(t Taint) bool {
 		bare, _ := Removal(t.Key)
 		return removed[Taint{Key: bare + "-"}] || removed[Taint{Key: bare + "-", Effect: t.Effect}]
 	})
