@@ -122,10 +122,9 @@ func (o *planOptions) print(cmd *cobra.Command, cluster *clusterfile.Cluster, d 
 			Refusals []plan.Refusal `json:"refusals"`
 		}{cluster.Name, command.OrEmpty(d.Steps), command.OrEmpty(diffs), d.Quorum, command.OrEmpty(d.Notes), command.OrEmpty(d.Refusals)})
 	}
-	if len(d.Refusals) > 0 {
-		return nil
-	}
 	switch {
+	case len(d.Refusals) > 0:
+		return nil
 	case len(d.Steps) > 0:
 		return o.show(cmd.OutOrStdout(), ui.Plan{Cluster: cluster, Decision: d, Diffs: diffs, Below: o.closingText(d)})
 	case plan.SkippedHosts(d.Notes) != nil:

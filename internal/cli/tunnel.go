@@ -41,7 +41,13 @@ func newTunnelCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := announceTunnel(cmd, &o, "https://"+listener.Addr().String()); err != nil {
+			url := "https://" + listener.Addr().String()
+			err = o.Print(command.Exact(cmd.OutOrStdout()), map[string]string{"server": url}, url+"\n")
+			if !o.JSON() {
+				const hint = "The tunnel is open until Ctrl-C. Use it with: kubectl --kubeconfig FILE --server"
+				fmt.Fprintln(command.Exact(cmd.ErrOrStderr()), hint, url)
+			}
+			if err != nil {
 				return err
 			}
 			return tunnel.Serve(ctx, listener, func(err error) {
@@ -52,13 +58,4 @@ func newTunnelCommand() *cobra.Command {
 	o.AddFileAndOutput(cmd)
 	cmd.Flags().Uint16Var(&port, "port", 0, "the local port; 0 is any that is free")
 	return cmd
-}
-
-func announceTunnel(cmd *cobra.Command, o *command.Options, url string) error {
-	err := o.Print(command.Exact(cmd.OutOrStdout()), map[string]string{"server": url}, url+"\n")
-	if !o.JSON() {
-		const hint = "The tunnel is open until Ctrl-C. Use it with: kubectl --kubeconfig FILE --server"
-		fmt.Fprintln(command.Exact(cmd.ErrOrStderr()), hint, url)
-	}
-	return err
 }

@@ -29,17 +29,6 @@ func Root(ctx context.Context) *cobra.Command {
 	return r.root
 }
 
-// usedDialer returns the dialer of a survey, or nil.
-func usedDialer(ctx context.Context) *remote.Dialer {
-	r, _ := ctx.Value(runningKey{}).(running)
-	select {
-	case dialer := <-r.dialers:
-		return dialer
-	default:
-		return nil
-	}
-}
-
 // Settle returns the cluster that the file at path describes. If it has pools or host names, that takes asking the hosts.
 // rejoin names removed nodes that are to come back.
 func Settle(ctx context.Context, path string, file *clusterfile.Cluster, rejoin ...string) (*clusterfile.Cluster, error) {

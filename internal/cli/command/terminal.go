@@ -132,8 +132,11 @@ func interruptible(ctx context.Context, read func() (string, error)) (string, er
 // NewDialer returns a dialer that asks its questions on the terminal, if there is one.
 func NewDialer(cmd *cobra.Command) *remote.Dialer {
 	ExpectCleanup(cmd)
-	if used := usedDialer(cmd.Context()); used != nil {
+	r, _ := cmd.Context().Value(runningKey{}).(running)
+	select {
+	case used := <-r.dialers: // that of a survey
 		return used
+	default:
 	}
 	if secret := PassphrasePrompt(cmd); secret != nil {
 		return remote.NewDialer(loginQuestions{cmd, secret})

@@ -107,14 +107,7 @@ func (f *fileSource) linkTo(ctx context.Context, applied state.Applied) (*serve.
 	if err != nil {
 		return nil, err
 	}
-	c, err := resolveRecord(ctx, applied, f.file.Dir(), own.With(f.permits))
-	if err != nil {
-		return nil, err
-	}
-	for i, n := range c.Nodes {
-		c.Nodes[i].SSH = f.login(state.Member{Name: n.Name, Address: n.IP()}).SSH
-	}
-	return &serve.Link{Cluster: c, Applied: applied}, nil
+	return newLink(ctx, applied, f.file.Dir(), own.With(f.permits), f.login)
 }
 
 // login returns the file's node at a member's address. One that the file lacks is reached as the hosts have on record.

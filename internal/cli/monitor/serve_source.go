@@ -96,18 +96,13 @@ func (r *recordSource) readVoters(ctx context.Context, dialer engine.Dialer) (*s
 	if err != nil {
 		return nil, err
 	}
-	c, err := resolveRecord(ctx, *applied, r.dir, r.permits)
-	if err != nil {
-		return nil, err
-	}
-	for i := range c.Nodes {
-		c.Nodes[i].SSH = r.guide.Login(r.guide.Route, c.Nodes[i].IP())
-	}
-	return &serve.Link{Cluster: c, Applied: *applied}, nil
+	return newLink(ctx, *applied, r.dir, r.permits, func(m state.Member) clusterfile.Node { return r.guide.Node(m.Address) })
 }
 
-// resolveRecord gives an applied spec its secrets, as far as the permits go. Its nodes have no logins yet.
-func resolveRecord(ctx context.Context, applied state.Applied, dir string, permits *permit.Set) (*clusterfile.Cluster, error) {
+// newLink gives an applied spec its secrets, as far as the permits go, and its nodes their logins. The link has no session yet.
+func newLink(
+	ctx context.Context, applied state.Applied, dir string, permits *permit.Set, login func(state.Member) clusterfile.Node,
+) (*serve.Link, error) {
 	c, err := clusterfile.ParseRecord(applied.Spec)
 	if err != nil {
 		return nil, err
@@ -118,5 +113,8 @@ func resolveRecord(ctx context.Context, applied state.Applied, dir string, permi
 		return nil, fmt.Errorf("the applied spec cannot be used on this machine: %w", err)
 	}
 	command.SecretsOf(ctx).Add(c.SecretValues()...)
-	return c, nil
+	for i, n := range c.Nodes {
+		c.Nodes[i].SSH = login(state.Member{Name: n.Name, Address: n.IP()}).SSH
+	}
+	return &serve.Link{Cluster: c, Applied: applied}, nil
 }
