@@ -3,6 +3,7 @@
 package compose
 
 import (
+	"encoding/json"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -12,7 +13,9 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
+	"github.com/slipway-k8s/slipway/internal/model/redact"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -203,4 +206,24 @@ func take(mapping *yamltree.Element, key string) *yamltree.Element {
 	taken := mapping.Get(key)
 	mapping.Children = slices.DeleteFunc(mapping.Children, func(e *yamltree.Element) bool { return e == taken })
 	return taken
+}
+
+// View is a cluster file with all that it includes, as one file for the same folder. Secrets are references, and a
+// private key that was written in place is masked.
+type View struct{ root *yamltree.Element }
+
+// YAML returns the file as YAML.
+func (v View) YAML() ([]byte, error) { return yamltree.Write(maskKeys(v.root.Node())) }
+
+// JSON returns the file as JSON.
+func (v View) JSON() json.RawMessage { return yamltree.AsJSON(maskKeys(v.root.Node())) }
+
+func maskKeys(n *yaml.Node) *yaml.Node {
+	if certs.HoldsPrivateKey(n.Value) {
+		return yamltree.TextNode(redact.Mask)
+	}
+	for i, child := range n.Content {
+		n.Content[i] = maskKeys(child)
+	}
+	return n
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"reflect"
 	"regexp"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -16,6 +17,7 @@ import (
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
 
+	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -152,3 +154,24 @@ func parsesAs(text json.RawMessage, t reflect.Type) bool {
 
 // EmbeddedType returns the upstream configuration that a field's config tag names, or nil.
 func EmbeddedType(f yamltree.Field) reflect.Type { return configTypes[f.Tag.Get("config")] }
+
+// CheckGates reports the feature gates in a component's flags and configuration that Kubernetes has removed.
+// An image of the user's may have any gate.
+func CheckGates(component *yamltree.Element) {
+	const problem = "Kubernetes no longer has the gate %s, and would not start with it, so remove it"
+	if component.Get("image").Given() {
+		return
+	}
+	for _, gate := range component.Get("config", "featureGates").Keys() {
+		if release.IsRemovedGate(gate.Name()) {
+			gate.FailKey(problem, gate.Name())
+		}
+	}
+	for _, list := range component.Get("args", "feature-gates").OneOrMany() {
+		for gate := range strings.SplitSeq(list.Text(), ",") {
+			if name, _, _ := strings.Cut(strings.TrimSpace(gate), "="); release.IsRemovedGate(name) {
+				list.Fail(problem, name)
+			}
+		}
+	}
+}

@@ -3,12 +3,14 @@ package validate
 import (
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/certs"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
@@ -55,3 +57,28 @@ func ReadTimeout(e *yamltree.Element) metav1.Duration {
 
 // Count is a number from one to the most nodes that a cluster may have.
 type Count int
+
+// Certificates checks certificates that are given in place, and normalises *value. It leaves a path
+// alone.
+func Certificates(e *yamltree.Element, value *string) {
+	if *value == "" || certs.LocalPath(*value) != "" {
+		return
+	}
+	bundle, err := certs.NormalizeBundle(*value)
+	if err != nil {
+		e.Fail("%v", err)
+		return
+	}
+	*value = bundle
+}
+
+// NoPrivateKey reports private keys at or below e. It is for the parts of a static pod that anyone who
+// may view pods can read.
+func NoPrivateKey(e *yamltree.Element) {
+	if certs.HoldsPrivateKey(e.Text()) {
+		e.Fail("holds a private key, which anyone who may view pods could read; give it as the content of an entry under files")
+	}
+	for _, part := range slices.Concat(e.Keys(), e.Items()) {
+		NoPrivateKey(part)
+	}
+}
