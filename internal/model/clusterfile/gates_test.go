@@ -13,6 +13,7 @@ func TestARemovedFeatureGateIsRefused(t *testing.T) {
 		"kubeProxy: {config: {featureGates: {TTLAfterFinished: false}}}":                   true,
 		"apiServer: {args: {feature-gates: 'WatchList=true, TTLAfterFinished=true'}}":      true,
 		"scheduler: {args: {feature-gates: [WatchList=true, TTLAfterFinished=true]}}":      true,
+		"apiServer: {args: {--feature-gates: TTLAfterFinished=true}}":                      true,
 		"apiServer: {args: {feature-gates: WatchList=true}}":                               false,
 		"scheduler: {image: 'own.example/s:1', args: {feature-gates: TTLAfterFinished=1}}": false,
 	} {

@@ -17,6 +17,8 @@ import (
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
 	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
 
+	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/owned"
 	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
@@ -167,7 +169,11 @@ func CheckGates(component *yamltree.Element) {
 			gate.FailKey(problem, gate.Name())
 		}
 	}
-	for _, list := range component.Get("args", "feature-gates").OneOrMany() {
+	flag := lists.Find(component.Get("args").Keys(), func(e *yamltree.Element) bool { return owned.FlagName(e) == "feature-gates" })
+	if flag == nil {
+		return
+	}
+	for _, list := range flag.OneOrMany() {
 		for gate := range strings.SplitSeq(list.Text(), ",") {
 			if name, _, _ := strings.Cut(strings.TrimSpace(gate), "="); release.IsRemovedGate(name) {
 				list.Fail(problem, name)
