@@ -3,7 +3,9 @@ package clusterfile
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -117,13 +119,18 @@ func (c *Cluster) checkRuntime(n *Node, sources yamltree.Layers) {
 		}
 	}
 	image, version := n.Components.Kubelet.Image, strings.TrimPrefix(c.Kubernetes.String(), "v")
-	if image != "" && c.Kubernetes.Minor != 0 && !strings.Contains(image, version) {
+	if image != "" && c.Kubernetes.Minor != 0 && !hasVersion(image, version) {
 		sources.Last("components", keyKubelet, "image").Fail(
 			"its tag must have the version %s, by which the kubelet's upgrades are judged", version)
 	}
 	if mounts := sources.Last("components", keyKubelet, "mounts"); len(mounts.Items()) > 0 && image == "" {
 		mounts.Fail("has no effect without components.kubelet.image, so remove it")
 	}
+}
+
+// hasVersion does not take 1.34.13 for 1.34.1.
+func hasVersion(image, version string) bool {
+	return regexp.MustCompile(regexp.QuoteMeta(version) + `(\D|$)`).MatchString(image)
 }
 
 func readRuntime(e *yamltree.Element) (r Runtime) {
@@ -173,4 +180,38 @@ func (r *Registry) check(e *yamltree.Element) {
 		e.Get("username").FailKey("credentials are sent to one host; give them in an entry with its name")
 	}
 	validate.Certificates(e.Get("caCert"), &r.CACert)
+}
+
+// Patch is a TOML document for containerd's configuration: text given in place, or a secret.
+type Patch Value
+
+// Reveal returns the document.
+func (p Patch) Reveal() string { return Value(p).Reveal() }
+
+// MarshalJSON writes text as a bare string, which is how older applied specs have it.
+func (p Patch) MarshalJSON() ([]byte, error) {
+	if p.Secret == nil {
+		return json.Marshal(p.Text)
+	}
+	return json.Marshal(Value(p))
+}
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (p *Patch) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, &p.Text) == nil {
+		return nil
+	}
+	return json.Unmarshal(data, (*Value)(p))
+}
+
+// readPatch reads a secret patch, and checks it like one that is given in place.
+func (r *resolver) readPatch(ref reference, all []Patch) (string, error) {
+	text, err := r.readText(ref)
+	if err != nil {
+		return "", err
+	}
+	if err := upstream.CheckSecretPatch(text, lists.Map(all, Patch.Reveal)); err != nil {
+		return "", err
+	}
+	return text, nil
 }

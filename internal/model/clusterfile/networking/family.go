@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 )
 
 // The ranges of a file that gives none.
@@ -47,7 +48,7 @@ func familiesOf(ranges []netip.Prefix) []family {
 // nodeFamilies returns the address families that every node has, or IPv4 if they share none.
 // A node with a host name has no say, so that DNS cannot change them.
 func nodeFamilies(nodes []Addresses) []family {
-	nodes = slices.DeleteFunc(slices.Clone(nodes), func(a Addresses) bool { return a == nil })
+	nodes = lists.Without(nodes, func(a Addresses) bool { return a == nil })
 	families := slices.DeleteFunc([]family{ipv4, ipv6}, func(f family) bool {
 		return len(nodes) == 0 || slices.ContainsFunc(nodes, func(a Addresses) bool { return !a.of(f).IsValid() })
 	})
@@ -58,10 +59,7 @@ func nodeFamilies(nodes []Addresses) []family {
 }
 
 func (a Addresses) of(f family) netip.Addr {
-	if i := slices.IndexFunc(a, func(addr netip.Addr) bool { return addr.BitLen() == f.bits }); i >= 0 {
-		return a[i]
-	}
-	return netip.Addr{}
+	return lists.Find(a, func(addr netip.Addr) bool { return addr.BitLen() == f.bits })
 }
 
 // Like returns the address that is of the same family as other, or the zero value.
@@ -128,3 +126,32 @@ func (n Network) nodeMask(f family) int {
 func (f family) maskFlag() string { return "node-cidr-mask-size-" + strings.ToLower(f.name) }
 
 func (f family) maskKey() string { return "nodeCIDRMaskSize" + f.name }
+
+// Pick takes a node's addresses from those that its host name resolves to: one of each of the cluster's families, the primary first.
+func (n Network) Pick(name string, found []netip.Addr) (Addresses, error) {
+	var picked Addresses
+	for _, f := range familiesOf(n.ServiceCIDRs) {
+		var fit []netip.Addr
+		for _, addr := range found {
+			if addr = addr.Unmap(); familyOf(addr) == f && validate.IsNodeAddress(addr) {
+				fit = lists.AppendNew(fit, addr)
+			}
+		}
+		switch {
+		case len(fit) == 0:
+			return nil, fmt.Errorf("%s resolves to %s, and the cluster needs an %s address that other nodes can reach; "+
+				"give the address itself, or ranges of another family under network", name, Commas(found), f.name)
+		case len(fit) > 1:
+			slices.SortFunc(fit, netip.Addr.Compare)
+			return nil, fmt.Errorf("%s resolves to several addresses (%s); give the one that the node is to have", name, Commas(fit))
+		}
+		picked = append(picked, fit[0])
+	}
+	for _, r := range slices.Concat(n.PodCIDRs, n.ServiceCIDRs) {
+		if addr := picked.Like(r.Addr()); r.Contains(addr) {
+			return nil, fmt.Errorf("%s resolves to %s, which is inside the cluster's range %s; "+
+				"under network, give a range that no host uses", name, addr, r)
+		}
+	}
+	return picked, nil
+}
