@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/upstream"
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile/validate"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/release"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
@@ -119,18 +119,13 @@ func (c *Cluster) checkRuntime(n *Node, sources yamltree.Layers) {
 		}
 	}
 	image, version := n.Components.Kubelet.Image, strings.TrimPrefix(c.Kubernetes.String(), "v")
-	if image != "" && c.Kubernetes.Minor != 0 && !hasVersion(image, version) {
+	if image != "" && c.Kubernetes.Minor != 0 && !release.NamesVersion(image, version) {
 		sources.Last("components", keyKubelet, "image").Fail(
 			"its tag must have the version %s, by which the kubelet's upgrades are judged", version)
 	}
 	if mounts := sources.Last("components", keyKubelet, "mounts"); len(mounts.Items()) > 0 && image == "" {
 		mounts.Fail("has no effect without components.kubelet.image, so remove it")
 	}
-}
-
-// hasVersion does not take 1.34.13 for 1.34.1.
-func hasVersion(image, version string) bool {
-	return regexp.MustCompile(regexp.QuoteMeta(version) + `(\D|$)`).MatchString(image)
 }
 
 func readRuntime(e *yamltree.Element) (r Runtime) {

@@ -88,3 +88,8 @@ const Revision = 7
 // the pod network, the listener and the virtual IP. Hosts keep the build they have until it is raised, so
 // two workstations with different builds do not restart each other's work.
 const DaemonRevision = 4
+
+// NamesVersion says that an image's name has a version whole, so that 1.34.13 does not pass for 1.34.1.
+func NamesVersion(image, version string) bool {
+	return regexp.MustCompile(`(^|\D)` + regexp.QuoteMeta(version) + `($|\D)`).MatchString(image)
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -148,7 +147,7 @@ func fitOwnImages(v *desired.View, target *state.UpgradeStep) []plan.Refusal {
 					Reason: fmt.Sprintf("etcd must run %s before %s, and the file gives it the image %s", first, version, image),
 					Remedy: "Go to that version first, with versions.etcd and its image, or remove the image",
 				})
-			} else if matters && !namesVersion(image, version) {
+			} else if matters && !release.NamesVersion(image, version) {
 				refusals = append(refusals, plan.Refusal{
 					Code:   plan.CodeVersionConflict,
 					Reason: fmt.Sprintf("%s is to run %s, and the file gives it the image %s", name, version, image),
@@ -159,11 +158,6 @@ func fitOwnImages(v *desired.View, target *state.UpgradeStep) []plan.Refusal {
 	}
 	slices.SortFunc(refusals, func(a, b plan.Refusal) int { return cmp.Compare(a.Reason, b.Reason) })
 	return slices.Compact(refusals)
-}
-
-// namesVersion says that an image's name has a version, and not merely the beginning or end of another.
-func namesVersion(image, version string) bool {
-	return regexp.MustCompile(`(^|\D)` + regexp.QuoteMeta(version) + `($|\D)`).MatchString(image)
 }
 
 // NoAlarm keeps a change of versions from starting under an alarm.
