@@ -35,8 +35,8 @@ func (t *task) drain(ctx context.Context, a action.DrainNode) error {
 // dnsPatience bounds the wait for a CoreDNS pod, which may have no node to run on.
 const dnsPatience = 20 * time.Second
 
-// beginDrain cordons a node, and any others. If the node has the last ready CoreDNS pod, it then waits for the one that
-// is starting elsewhere, which is usually the successor of the pod that the drain before has evicted.
+// beginDrain cordons a node and any others, and moves CoreDNS off it. If the node has the last ready pod of that, it waits for
+// the one that is starting elsewhere, which is usually the successor of the pod that another drain has evicted.
 func (t *task) beginDrain(ctx context.Context, node string, others ...string) error {
 	for _, name := range append([]string{node}, others...) {
 		if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) error { return c.Cordon(ctx, name) }); err != nil {
@@ -44,11 +44,7 @@ func (t *task) beginDrain(ctx context.Context, node string, others ...string) er
 		}
 	}
 	err := t.pollPatiently(ctx, apiInterval, dnsPatience, func(ctx context.Context, c *kube.Client) (string, error) {
-		pod, err := c.StartingDNS(ctx, node)
-		if pod == "" {
-			return "", err
-		}
-		return "it has the only ready CoreDNS pod, and " + pod + " is starting", nil
+		return c.EvictDNS(ctx, node, &t.world.movingDNS)
 	})
 	if errors.Is(err, wait.ErrTimeout) {
 		return nil

@@ -39,6 +39,8 @@ type world struct {
 	workers  workerPool
 	// spread has a lock of its own.
 	spread spread.Spread
+	// movingDNS lets one drain at a time evict CoreDNS.
+	movingDNS sync.Mutex
 
 	// history is the runs that were on record when this one began.
 	history []state.Run

@@ -1,8 +1,11 @@
 package kube
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,11 +20,12 @@ func lingers(p corev1.Pod) bool {
 	return p.Namespace == metav1.NamespaceSystem && p.Labels[state.AppLabel] == component.DNSApp && p.DeletionTimestamp != nil
 }
 
-// dnsPods are CoreDNS's pods as one node sees them. They leave out the evicted ones, and the nodes' caches.
+// dnsPods are CoreDNS's pods as one node sees them. They leave out the nodes' caches.
 type dnsPods struct {
-	readyHere, readyElsewhere bool
-	// starting names one on another node that is not ready, or is "".
-	starting string
+	readyHere      []corev1.Pod
+	readyElsewhere bool
+	// coming says which pod another node may soon have ready, or is "".
+	coming string
 }
 
 func (c *Client) dnsPodsFrom(ctx context.Context, node string) (dnsPods, error) {
@@ -29,13 +33,17 @@ func (c *Client) dnsPodsFrom(ctx context.Context, node string) (dnsPods, error) 
 	var found dnsPods
 	for _, pod := range list.Items {
 		switch ready, here := describePod(&pod).Ready, pod.Spec.NodeName == node; {
-		case lingers(pod) || staysOnNode(&pod):
+		case staysOnNode(&pod), isBare(&pod) && here:
+		case lingers(pod):
+			if !here { // Its successor may not exist yet.
+				found.coming = cmp.Or(found.coming, pod.Name+" is being replaced")
+			}
 		case ready && here:
-			found.readyHere = true
+			found.readyHere = append(found.readyHere, pod)
 		case ready:
 			found.readyElsewhere = true
 		case !here:
-			found.starting = pod.Name
+			found.coming = pod.Name + " is starting"
 		}
 	}
 	return found, err
@@ -54,11 +62,21 @@ func (c *Client) withoutRelieved(ctx context.Context, node string, pods []corev1
 	return pods, err
 }
 
-// StartingDNS names a CoreDNS pod that is not ready yet, if a node has all those that are. Otherwise it returns "".
-func (c *Client) StartingDNS(ctx context.Context, node string) (string, error) {
-	dns, err := c.dnsPodsFrom(ctx, node)
-	if dns.readyElsewhere || !dns.readyHere {
+// EvictDNS asks for the eviction of a node's ready CoreDNS pods, unless they are the last and another is on its way. It then
+// says what it waits for. Drains that run together must share the turn, or each would count on the other's pod.
+func (c *Client) EvictDNS(ctx context.Context, node string, turn sync.Locker) (string, error) {
+	if dns, err := c.dnsPodsFrom(ctx, node); len(dns.readyHere) == 0 {
 		return "", err
 	}
-	return dns.starting, err
+	turn.Lock()
+	defer turn.Unlock()
+	dns, err := c.dnsPodsFrom(ctx, node)
+	if dns.coming != "" && !dns.readyElsewhere {
+		return "it has the only ready CoreDNS pod, and " + dns.coming, err
+	}
+	for _, pod := range dns.readyHere {
+		_, failure := c.evict(ctx, &pod) // The rest of the drain waits for one that a budget protects.
+		err = errors.Join(err, failure)
+	}
+	return "", err
 }

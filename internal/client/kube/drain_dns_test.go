@@ -2,8 +2,8 @@ package kube
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -52,23 +52,42 @@ func TestOnlyAHostThatStaysUpLeavesCoreDNSLingering(t *testing.T) {
 }
 
 func TestADrainWaitsOnlyForTheLastReadyCoreDNS(t *testing.T) {
-	for pods, want := range map[string]string{
-		"w1:ready w2:starting":            "kube-dns-on-w2",
-		"w1:ready w2:evicted w3:starting": "kube-dns-on-w3",
-		"w1:ready w2:ready w3:starting":   "",
-		"w1:ready w2:cache w2:starting":   "kube-dns-on-w2",
-		"w1:ready":                        "",
-		"w1:starting w2:starting":         "",
-		"w1:evicted w2:starting":          "",
+	for pods, want := range map[string]struct {
+		waitsFor string
+		evicts   bool
+	}{
+		"w1:ready w2:starting":            {waitsFor: "kube-dns-on-w2 is starting"},
+		"w1:ready w2:evicted":             {waitsFor: "kube-dns-on-w2 is being replaced"},
+		"w1:ready w2:evicted w3:starting": {waitsFor: "kube-dns-on-w3 is starting"},
+		"w1:ready w2:cache w2:starting":   {waitsFor: "kube-dns-on-w2 is starting"},
+		"w1:ready w2:ready w3:starting":   {evicts: true},
+		"w1:ready":                        {evicts: true},
+		"w1:starting w2:starting":         {},
+		"w1:evicted w2:starting":          {},
 	} {
-		var items []string
+		api := new(cordonedNode)
 		for pod := range strings.FieldsSeq(pods) {
 			node, condition, _ := strings.Cut(pod, ":")
-			items = append(items, podOf("kube-dns", node, condition))
+			api.pods = append(api.pods, podOf("kube-dns", node, condition))
 		}
-		client := serve(t, func(*http.Request) (int, string) { return 200, `{"items": [` + strings.Join(items, ",") + `]}` })
-		if got, err := client.StartingDNS(t.Context(), "w1"); err != nil || got != want {
-			t.Errorf("%s: waits for %q, want %q (%v)", pods, got, want, err)
+		got, err := serve(t, api.answer).EvictDNS(t.Context(), "w1", new(sync.Mutex))
+		_, waitsFor, _ := strings.Cut(got, ", and ")
+		if err != nil || waitsFor != want.waitsFor || (api.evicted != nil) != want.evicts {
+			t.Errorf("%s: waits for %q and evicts %q (%v), want %+v", pods, got, api.evicted, err, want)
 		}
+	}
+}
+
+// overtaken is a turn that another drain has just had.
+type overtaken func()
+
+func (o overtaken) Lock() { o() }
+func (overtaken) Unlock() {}
+
+func TestOfTwoDrainsOnlyOneEvictsCoreDNS(t *testing.T) {
+	api := &cordonedNode{pods: []string{podOf("kube-dns", "w1", "ready"), podOf("kube-dns", "w2", "ready")}}
+	turn := overtaken(func() { api.pods[1] = podOf("kube-dns", "w2", "evicted") })
+	if got, err := serve(t, api.answer).EvictDNS(t.Context(), "w1", turn); err != nil || got == "" || api.evicted != nil {
+		t.Errorf("the second waits for %q, and evicts %q (%v)", got, api.evicted, err)
 	}
 }
