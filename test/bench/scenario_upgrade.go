@@ -59,7 +59,9 @@ func measureUpgrade(ctx context.Context, r *rig) ([]figure, error) {
 	})
 	// The cluster on the hosts is not a newly installed one.
 	r.standing = ""
-	return append(times, failed, tried), err
+	// etcd's leader changes once, which can drop the write that is in flight.
+	worst := figure{title: "Slipway's failed writes in one upgrade", unit: writes, slipway: failed.slipway, target: 2}
+	return append(times, failed, worst, tried), err
 }
 
 // upgrade always shows Slipway's output, which says where the time went.
