@@ -74,7 +74,7 @@ var layers = []layer{
 
 	{"engine/loop", with(planBase, "plan/planner", "plan/op/reboot"), true},
 	{"engine/spread", base, false},
-	{"engine", with(base, "client/backup", "client/etcd", "client/kube", "client/vault", "component", "component/apiobject", "engine/loop", "engine/spread", "plan/"), false},
+	{"engine", with(base, "client/backup", "client/etcd", "client/kube", "client/vault", "component", "component/apiobject", "component/kubeletconf", "engine/loop", "engine/spread", "plan/"), false},
 	{"engine/keeper", with(base, "component", "engine", "plan/"), false},
 	{"engine/serve", with(base, "client/vault", "engine/", "plan/"), false},
 

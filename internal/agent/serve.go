@@ -25,7 +25,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser) error { return newAgent
 func (a *agent) serve(ctx context.Context, conn io.ReadWriteCloser) error {
 	lock, fetched := &hostfs.RunLock{Path: layout.LockFile}, new(artifacts.Downloads)
 	defer fetched.Clear()
-	kept := &share.Store{Dir: layout.Agents, HasRoom: share.HasRoom}
+	kept := &share.Store{Dir: layout.Agents, DiskOf: survey.DiskOf}
 	unlock := func() error {
 		kept.Clear()
 		return lock.Release()
@@ -109,7 +109,7 @@ func (a *agent) handleArtifacts(s *agentapi.Server, fetched *artifacts.Downloads
 	trials := &trial.Runner{Runtime: a.runtime, Downloads: fetched}
 	agentapi.PutBinary.HandleCall(s, upload(artifacts.PutBinary))
 	agentapi.PutImage.HandleCall(s, upload(images.PutImage))
-	agentapi.KeepBlob.HandleCall(s, func(ctx context.Context, req agentapi.KeepRequest, call *agentapi.Call) (agentapi.Offer, error) {
+	agentapi.KeepBlob.HandleCall(s, func(ctx context.Context, req agentapi.KeepRequest, call *agentapi.Call) (agentapi.KeepResult, error) {
 		return kept.Keep(ctx, req, call.Body)
 	})
 	agentapi.PutKept.Handle(s, action(func(ctx context.Context, req agentapi.KeptRequest) error {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-k8s/slipway/internal/component/kubeletconf"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -132,16 +133,25 @@ func (t *task) keep(ctx context.Context, put agentapi.BinaryRequest, body io.Rea
 	if turn.From == nil {
 		extras = t.upload(body, blob)
 	}
-	req := agentapi.KeepRequest{Blob: blob, At: netip.AddrPortFrom(t.step.Host, layout.SharePort), From: turn.From}
-	offer, err := askWith(ctx, t.session, t.step.Host, agentapi.KeepBlob, req, extras)
-	if err != nil {
-		if t.world.spread.End(turn, nil); turn.From != nil && ctx.Err() == nil {
+	node := t.session.hosts[t.step.Host].node
+	req := agentapi.KeepRequest{
+		Blob: blob, At: netip.AddrPortFrom(t.step.Host, layout.SharePort), From: turn.From,
+		// The copy may lie on either of the disks that the kubelet watches.
+		EvictsBelow: kubeletconf.EvictsBelow(node, kubeletconf.NodeFS).And(kubeletconf.EvictsBelow(node, kubeletconf.ImageFS)),
+	}
+	switch kept, err := askWith(ctx, t.session, t.step.Host, agentapi.KeepBlob, req, extras); {
+	case err != nil:
+		if t.world.spread.Fail(turn); turn.From != nil && ctx.Err() == nil {
 			t.world.notify(t.step.Node, fmt.Sprintf("it gets its artifacts from this machine, since it cannot from %s: %v", turn.From.At, err))
 		}
-		return nil, context.Cause(ctx)
+	case kept.Obstacle != "":
+		t.world.spread.Decline(turn)
+		t.world.notify(t.step.Node, "it gets its artifacts from this machine: "+kept.Obstacle)
+	default:
+		t.world.spread.Succeed(turn, kept.Offer)
+		return &agentapi.KeptRequest{BinaryRequest: put, Ticket: kept.Offer.Ticket}, nil
 	}
-	t.world.spread.End(turn, &offer)
-	return &agentapi.KeptRequest{BinaryRequest: put, Ticket: offer.Ticket}, nil
+	return nil, context.Cause(ctx)
 }
 
 // upload makes a blob a call's body, and adds it to the step's progress.

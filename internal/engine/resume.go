@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/engine/spread"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
@@ -20,6 +21,8 @@ func (w *world) Reconnect(ctx context.Context, known state.Cluster) (lost []erro
 	name := func(c *connection) string {
 		return snapshot.NodeName(c.node, known.Hosts[c.node.IP()].Get(), membership)
 	}
+	// The transfers that were cut short say nothing of their hosts, and a new agent has none of the old one's blobs.
+	w.spread = spread.Spread{}
 	cut := w.session.cut()
 	for _, c := range cut {
 		w.notify(name(c), "the connection was lost; logging in again")

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -142,6 +143,26 @@ func TestTheWorkstationSendsEachByteOnceUnlessHostsCannotShare(t *testing.T) {
 	few, many, apart := install(4, nil), install(20, nil), install(20, errors.New("the port is in use"))
 	if few == 0 || many != few || apart < 5*few {
 		t.Errorf("it sent %d bytes to 4 hosts, %d to 20, and %d to 20 that cannot share", few, many, apart)
+	}
+}
+
+func TestHostsShareAgainAfterACutConnection(t *testing.T) {
+	w := watch(t)
+	var cut sync.Once
+	var whole atomic.Int64
+	w.Before = func(_ context.Context, node, method string) {
+		switch method {
+		case agentapi.KeepBlob.Name:
+			cut.Do(func() {
+				w.SetReachable(node, false)
+				w.SetReachable(node, true)
+			})
+		case agentapi.PutBinary.Name, agentapi.PutImage.Name:
+			whole.Add(1)
+		}
+	}
+	if w.apply(12, ""); whole.Load() > 0 {
+		t.Errorf("%d artifacts went straight to a host", whole.Load())
 	}
 }
 

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os"
 	"slices"
 	"strings"
 
@@ -40,6 +41,7 @@ func testUpgrade(r *rig.Rig) {
 	firstStop := slices.IndexFunc(events, func(e rig.Event) bool { return strings.HasPrefix(e.Message, "restart") })
 	rig.Equal(r, "the hosts whose uploads began before anything stopped, and after",
 		[]int{len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(rig.Batches(events[:firstStop], "upload")...))))), len(rig.Batches(events[firstStop:], "upload"))}, []int{5, 0})
+	expectSentOnce(r, events)
 	r.Slipway("status").Exits(rig.Done)
 
 	for _, h := range r.ControlPlanes() {
@@ -51,6 +53,26 @@ func testUpgrade(r *rig.Rig) {
 	setVersion(back, rig.Previous)
 	back.Apply("--allow=downgrade").Exits(rig.Refused, "oldest rollback version", snapshotsDir+"/"+rig.Previous)
 	kube.Run("delete", "deployment,poddisruptionbudget,service", app, "--cascade=foreground")
+}
+
+// expectSentOnce expects the hosts to have passed the artifacts on. A copy for each would be about twice the bundle.
+func expectSentOnce(r *rig.Rig, events []rig.Event) {
+	r.Helper()
+	byStep := map[int]int64{}
+	for _, e := range events {
+		byStep[e.Step] = max(byStep[e.Step], e.Bytes)
+	}
+	var sent int64
+	for _, bytes := range byStep {
+		sent += bytes
+	}
+	bundle, err := os.Stat(rig.Bundle(rig.Kubernetes))
+	if err != nil {
+		r.Fatal(err)
+	}
+	if sent == 0 || sent > bundle.Size() {
+		r.Errorf("the workstation has sent %d MiB, of a bundle of %d", sent>>20, bundle.Size()>>20)
+	}
 }
 
 // expectOneRestart expects a control-plane host to take its kubelet and all its pods at once, and its balancer

@@ -16,16 +16,16 @@ import (
 	"sync"
 
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
-	"github.com/slipway-k8s/slipway/internal/agent/survey"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // Store has one run's blobs.
 type Store struct {
 	// Dir is a folder on the disk that takes them.
 	Dir string
-	// HasRoom is normally the function of that name.
-	HasRoom func(dir string, size int64) bool
+	// DiskOf is normally survey.DiskOf.
+	DiskOf func(dir string) (state.Disk, bool)
 
 	mu sync.Mutex
 	// kept is by ticket.
@@ -35,22 +35,30 @@ type Store struct {
 	files  []*os.File
 }
 
-// HasRoom says that a disk stays clear of the kubelet's eviction, even once all is unpacked.
-func HasRoom(dir string, size int64) bool {
-	const evictsAtPercent, unpacked = 15, 2 << 30
-	disk, known := survey.DiskOf(dir)
-	return known && disk.Free-size-unpacked > disk.Size/100*evictsAtPercent
+// hasRoom says that the disk stays clear of the kubelet's eviction, even once all is unpacked.
+func (s *Store) hasRoom(req agentapi.KeepRequest) bool {
+	const unpacked = 2 << 30
+	disk, known := s.DiskOf(s.Dir)
+	return known && disk.Free-req.Blob.Size-unpacked > req.EvictsBelow.On(disk)
 }
 
 // Keep stores a blob, from the request's host or else from body, and offers it.
-func (s *Store) Keep(ctx context.Context, req agentapi.KeepRequest, body io.Reader) (agentapi.Offer, error) {
-	if !s.HasRoom(s.Dir, req.Blob.Size) {
-		return agentapi.Offer{}, errors.New("its disk is too full to keep a copy")
+func (s *Store) Keep(ctx context.Context, req agentapi.KeepRequest, body io.Reader) (agentapi.KeepResult, error) {
+	if !s.hasRoom(req) {
+		return agentapi.KeepResult{Obstacle: "its disk is too full to keep a copy"}, nil
 	}
 	server, file, err := s.prepare(ctx, req)
 	if err != nil {
-		return agentapi.Offer{}, err
+		return agentapi.KeepResult{Obstacle: err.Error()}, nil //nolint:nilerr // the caller uploads instead
 	}
+	offer, err := s.receive(ctx, req, body, server, file)
+	return agentapi.KeepResult{Offer: offer}, err
+}
+
+// receive fills a file with the blob, and has the server offer it.
+func (s *Store) receive(
+	ctx context.Context, req agentapi.KeepRequest, body io.Reader, server *server, file *os.File,
+) (agentapi.Offer, error) {
 	if req.From != nil {
 		remote, err := fetch(ctx, *req.From)
 		if err != nil {

@@ -2,7 +2,6 @@ package share
 
 import (
 	"io"
-	"math"
 	"net/netip"
 	"os"
 	"strings"
@@ -16,7 +15,7 @@ import (
 var content = strings.Repeat("a program ", 100_000)
 
 func newStore(t *testing.T) *Store {
-	s := &Store{Dir: t.TempDir(), HasRoom: func(string, int64) bool { return true }}
+	s := &Store{Dir: t.TempDir(), DiskOf: func(string) (state.Disk, bool) { return state.Disk{Size: 100 << 30, Free: 10 << 30}, true }}
 	t.Cleanup(s.Clear)
 	return s
 }
@@ -32,11 +31,11 @@ func keep(t *testing.T, s *Store, text string, from *agentapi.Offer) agentapi.Of
 	if from == nil {
 		body.Reset(text)
 	}
-	offer, err := s.Keep(t.Context(), request(text, from), body)
-	if err != nil {
-		t.Fatal(err)
+	kept, err := s.Keep(t.Context(), request(text, from), body)
+	if err != nil || kept.Obstacle != "" {
+		t.Fatal(err, kept.Obstacle)
 	}
-	return offer
+	return kept.Offer
 }
 
 func TestABlobGoesFromHostToHostAndLeavesNoFile(t *testing.T) {
@@ -75,10 +74,12 @@ func TestWhatIsNotTheOfferedBlobIsRefused(t *testing.T) {
 	}
 }
 
-func TestAFullDiskKeepsNothing(t *testing.T) {
-	s, huge := &Store{Dir: t.TempDir(), HasRoom: HasRoom}, request(content, nil)
-	huge.Blob.Size = math.MaxInt64 / 2
-	if _, err := s.Keep(t.Context(), huge, nil); err == nil || !strings.Contains(err.Error(), "too full") {
-		t.Errorf("got %v", err)
+func TestAHostThatCannotKeepACopySaysWhy(t *testing.T) {
+	nearEviction, portInUse := request(content, nil), request(content, nil)
+	nearEviction.EvictsBelow, portInUse.At = state.Reserve{Percent: 9}, keep(t, newStore(t), content, nil).At
+	for want, req := range map[string]agentapi.KeepRequest{"too full": nearEviction, "in use": portInUse} {
+		if kept, err := newStore(t).Keep(t.Context(), req, nil); err != nil || !strings.Contains(kept.Obstacle, want) {
+			t.Errorf("got %+v and %v, want %s", kept, err, want)
+		}
 	}
 }

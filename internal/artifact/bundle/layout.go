@@ -3,7 +3,6 @@ package bundle
 import (
 	"archive/tar"
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -132,18 +131,14 @@ func (l *Layout) Layers() (digests []string) {
 	return digests
 }
 
-// Without returns the archive less some layers, for a runtime that has them, and identifies it.
-func (l *Layout) Without(ctx context.Context, layers []string) (io.Reader, release.Blob, error) {
-	rest := func() io.Reader {
-		var pieces []io.Reader
-		var from int64
-		for _, e := range l.entries {
-			if slices.Contains(layers, strings.TrimPrefix(e.name, blobPrefix)) {
-				pieces, from = append(pieces, io.NewSectionReader(l.archive, from, e.start-from)), e.end
-			}
+// Without returns the archive less some layers, for a runtime that has them.
+func (l *Layout) Without(layers []string) io.Reader {
+	var pieces []io.Reader
+	var from int64
+	for _, e := range l.entries {
+		if slices.Contains(layers, strings.TrimPrefix(e.name, blobPrefix)) {
+			pieces, from = append(pieces, io.NewSectionReader(l.archive, from, e.start-from)), e.end
 		}
-		return io.MultiReader(append(pieces, io.NewSectionReader(l.archive, from, l.archive.Size()-from))...)
 	}
-	blob, err := identify(ctx, rest())
-	return rest(), blob, err
+	return io.MultiReader(append(pieces, io.NewSectionReader(l.archive, from, l.archive.Size()-from))...)
 }

@@ -81,8 +81,8 @@ func (d *digester) blob() release.Blob {
 	return release.Blob{Digest: hex.EncodeToString(d.hash.Sum(nil)), Size: d.size}
 }
 
-// identify reads content to its end.
-func identify(ctx context.Context, content io.Reader) (release.Blob, error) {
+// Identify reads a blob to its end, for its digest and size.
+func Identify(ctx context.Context, content io.Reader) (release.Blob, error) {
 	found := newDigester()
 	_, err := io.Copy(found, contextReader{ctx, content})
 	return found.blob(), err

@@ -44,7 +44,7 @@ func (b *Bundle) verify(ctx context.Context, a release.Artifact) error {
 	if err != nil {
 		return err
 	}
-	got, err := identify(ctx, blob)
+	got, err := Identify(ctx, blob)
 	if err != nil {
 		return fmt.Errorf("bundle %s: read %s: %w", b.Path, a.Item(), withoutPath(err))
 	}
@@ -114,7 +114,7 @@ func verifyImage(ctx context.Context, blob *io.SectionReader, a release.Artifact
 
 // expectBytes reads at most one byte more than it expects.
 func expectBytes(ctx context.Context, what string, content io.Reader, want release.Blob) error {
-	switch got, err := identify(ctx, io.LimitReader(content, want.Size+1)); {
+	switch got, err := Identify(ctx, io.LimitReader(content, want.Size+1)); {
 	case err != nil:
 		return err
 	case got.Size != want.Size:

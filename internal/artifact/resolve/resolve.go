@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -28,6 +29,8 @@ type Resolver struct {
 	// downloads says that what no bundle has may come from upstream.
 	downloads bool
 	upstream  *upstream
+	// parts has the blob of each image that has travelled without some of its layers.
+	parts sync.Map
 }
 
 // Open reads the bundles' manifests and the lock file, and contacts nothing. With
@@ -165,7 +168,8 @@ func (s *Resolver) Blob(
 	}
 	var rest io.Reader = whole
 	if err == nil && len(present) > 0 {
-		rest, blob, err = layout.Without(ctx, present)
+		rest = layout.Without(present)
+		blob, err = s.identifyPart(ctx, blob, present, layout)
 	}
 	if err != nil {
 		whole.Close()
@@ -175,6 +179,19 @@ func (s *Resolver) Blob(
 		io.Reader
 		io.Closer
 	}{rest, whole}, blob, nil
+}
+
+// identifyPart hashes an image less some layers. Many hosts lack the same ones, so it remembers the answer.
+func (s *Resolver) identifyPart(ctx context.Context, whole release.Blob, omitted []string, layout *bundle.Layout) (release.Blob, error) {
+	key := whole.Digest + strings.Join(omitted, "")
+	if known, ok := s.parts.Load(key); ok {
+		return known.(release.Blob), nil
+	}
+	part, err := bundle.Identify(ctx, layout.Without(omitted))
+	if err == nil {
+		s.parts.Store(key, part)
+	}
+	return part, err
 }
 
 // stored is a blob in the cache or in a bundle.

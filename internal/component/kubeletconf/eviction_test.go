@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 func TestTheKubeletsThresholds(t *testing.T) {
@@ -23,7 +24,8 @@ func TestTheKubeletsThresholds(t *testing.T) {
 		if n.Components.Kubelet.Config = json.RawMessage(c.config); c.flag != "" {
 			n.Components.Kubelet.Args = clusterfile.Args{"eviction-hard": {c.flag}}
 		}
-		if got := [2]int64{EvictsBelow(n, NodeFS, 10000), EvictsBelow(n, ImageFS, 10000)}; got != c.want {
+		disk := state.Disk{Size: 10000}
+		if got := [2]int64{EvictsBelow(n, NodeFS).On(disk), EvictsBelow(n, ImageFS).On(disk)}; got != c.want {
 			t.Errorf("%s %s: got %v, want %v", c.config, c.flag, got, c.want)
 		}
 	}

@@ -52,8 +52,8 @@ const (
 	ImageFS = "imagefs.available"
 )
 
-// EvictsBelow is the free space, on a disk of the given size, below which a node's kubelet evicts pods for a signal.
-func EvictsBelow(n clusterfile.Node, signal string, size int64) int64 {
+// EvictsBelow is the free space below which a node's kubelet evicts pods for a signal.
+func EvictsBelow(n clusterfile.Node, signal string) state.Reserve {
 	var config struct {
 		EvictionHard, EvictionSoft   map[string]string
 		MergeDefaultEvictionSettings bool
@@ -66,10 +66,8 @@ func EvictsBelow(n clusterfile.Node, signal string, size int64) int64 {
 		clear(hard)
 	}
 	maps.Copy(hard, config.EvictionHard)
-	return max(
-		thresholdBytes(thresholdOf(signal, kubelet.Args["eviction-hard"], hard), size),
-		thresholdBytes(thresholdOf(signal, kubelet.Args["eviction-soft"], config.EvictionSoft), size),
-	)
+	soft := reserveOf(thresholdOf(signal, kubelet.Args["eviction-soft"], config.EvictionSoft))
+	return reserveOf(thresholdOf(signal, kubelet.Args["eviction-hard"], hard)).And(soft)
 }
 
 // thresholdOf lets a flag replace all the thresholds of the configuration, as the kubelet does.
@@ -85,12 +83,12 @@ func thresholdOf(signal string, flag []string, configured map[string]string) (th
 	return threshold
 }
 
-// thresholdBytes is zero for a threshold that is not set, and for 100%, which turns one off.
-func thresholdBytes(threshold string, size int64) int64 {
+// reserveOf is zero for a threshold that is not set, and for 100%, which turns one off.
+func reserveOf(threshold string) state.Reserve {
 	if number, isShare := strings.CutSuffix(threshold, "%"); isShare && threshold != "100%" {
 		percent, _ := strconv.ParseFloat(number, 64) // The cluster file's rules have checked it.
-		return int64(float64(size) * percent / 100)
+		return state.Reserve{Percent: percent}
 	}
 	quantity, _ := resource.ParseQuantity(threshold) // What is no quantity gives zero.
-	return quantity.Value()
+	return state.Reserve{Bytes: quantity.Value()}
 }

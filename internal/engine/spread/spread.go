@@ -16,7 +16,8 @@ import (
 const (
 	// fanOut is how many hosts one host serves a blob to at once.
 	fanOut = 2
-	// patience is how long no transfer of a blob may end before the workstation sends another copy, in case a slow host has the first.
+	// patience is how long no transfer of a blob may end before the workstation sends another copy, in case a slow host has
+	// the first. It grows on a slow link, where a second copy would only hold up the first.
 	patience = 30 * time.Second
 	// maxCopies is how many of one blob the workstation has under way.
 	maxCopies = 2
@@ -32,6 +33,8 @@ type Spread struct {
 	apart, unreached map[netip.Addr]bool
 	// works says that some host has fetched from another.
 	works bool
+	// slowest is the longest that any blob has taken to reach its first host.
+	slowest time.Duration
 	// changed is closed when a transfer ends.
 	changed chan struct{}
 }
@@ -44,6 +47,8 @@ type supply struct {
 	sending, fetching int
 	// moved is when the last transfer ended, or the workstation began one.
 	moved time.Time
+	// arrived says that some host has got it.
+	arrived bool
 }
 
 // Turn is one host's transfer of one blob.
@@ -51,8 +56,9 @@ type Turn struct {
 	// From is nil if the workstation sends it.
 	From *agentapi.Offer
 
-	host netip.Addr
-	of   *supply
+	host  netip.Addr
+	of    *supply
+	began time.Time
 }
 
 // Includes says that a host still takes part.
@@ -103,37 +109,52 @@ func (s *Spread) take(host netip.Addr, digest string) (*Turn, <-chan struct{}) {
 	case len(blob.free) > 0:
 		from := blob.free[0]
 		blob.free, blob.fetching = blob.free[1:], blob.fetching+1
-		return &Turn{&from, host, blob}, nil
-	case blob.sending+blob.fetching == 0, time.Since(blob.moved) >= patience && blob.sending < maxCopies:
+		return &Turn{&from, host, blob, time.Now()}, nil
+	case blob.sending+blob.fetching == 0, time.Since(blob.moved) >= max(patience, 2*s.slowest) && blob.sending < maxCopies:
 		blob.sending, blob.moved = blob.sending+1, time.Now()
-		return &Turn{nil, host, blob}, nil
+		return &Turn{nil, host, blob, blob.moved}, nil
 	}
 	return nil, s.changed
 }
 
-// End takes the host's own offer of the blob, or nil if the transfer has failed. Then neither of its ends is relied on again.
-func (s *Spread) End(turn *Turn, offer *agentapi.Offer) {
+// Succeed ends a turn with the host's own offer of the blob.
+func (s *Spread) Succeed(turn *Turn, offer agentapi.Offer) {
+	s.end(turn, func(blob *supply) {
+		if !blob.arrived {
+			blob.arrived, s.slowest = true, max(s.slowest, time.Since(turn.began))
+		}
+		s.works = s.works || turn.From != nil
+		for range fanOut {
+			blob.free = append(blob.free, offer)
+		}
+	})
+}
+
+// Decline ends the turn of a host that cannot keep a copy, and so drops out.
+func (s *Spread) Decline(turn *Turn) {
+	s.end(turn, func(*supply) { s.apart[turn.host] = true })
+}
+
+// Fail ends a turn whose transfer has failed. Neither of its ends is relied on again.
+func (s *Spread) Fail(turn *Turn) {
+	s.end(turn, func(*supply) {
+		if s.apart[turn.host] = true; turn.From != nil {
+			s.unreached[turn.From.At.Addr()] = true
+		}
+	})
+}
+
+// end frees the turn's source, and has the waiting hosts look again once the outcome is noted.
+func (s *Spread) end(turn *Turn, note func(*supply)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	blob := turn.of
-	blob.moved = time.Now()
-	switch {
-	case turn.From == nil:
+	if blob.moved = time.Now(); turn.From == nil {
 		blob.sending--
-	case offer == nil:
-		blob.fetching--
-		s.unreached[turn.From.At.Addr()] = true
-	default:
-		blob.fetching--
-		blob.free, s.works = append(blob.free, *turn.From), true
-	}
-	if offer == nil {
-		s.apart[turn.host] = true
 	} else {
-		for range fanOut {
-			blob.free = append(blob.free, *offer)
-		}
+		blob.free, blob.fetching = append(blob.free, *turn.From), blob.fetching-1
 	}
+	note(blob)
 	close(s.changed)
 	s.changed = make(chan struct{})
 }

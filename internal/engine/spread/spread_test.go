@@ -23,6 +23,10 @@ const (
 type network struct {
 	slow    func(host byte) bool
 	blocked func(from, to byte) bool
+	// full hosts cannot keep a copy.
+	full func(host byte) bool
+	// lag is added to each copy from the workstation.
+	lag time.Duration
 }
 
 // play gives three blobs to every host. It returns the copies that the workstation has sent, and when the last host that is not slow had all.
@@ -39,20 +43,24 @@ func (n network) play(t *testing.T) (copies int64, took time.Duration) {
 		}
 		group.Go(func() {
 			for _, digest := range []string{"a", "b", "c"} {
-				turn, offer := s.Await(t.Context(), addr, digest), &agentapi.Offer{At: netip.AddrPortFrom(addr, 1)}
+				turn, offer := s.Await(t.Context(), addr, digest), agentapi.Offer{At: netip.AddrPortFrom(addr, 1)}
+				if turn != nil && n.full != nil && n.full(host) {
+					s.Decline(turn)
+					turn = nil
+				}
 				fetches := turn != nil && turn.From != nil
 				if fetches {
 					if time.Sleep(fetchTime + delay); n.blocked != nil && n.blocked(turn.From.At.Addr().As4()[3], host) {
-						s.End(turn, nil)
+						s.Fail(turn)
 						turn, fetches = nil, false
 					}
 				}
 				if !fetches {
 					sent.Add(1)
-					time.Sleep(sendTime + delay)
+					time.Sleep(sendTime + n.lag + delay)
 				}
 				if turn != nil {
-					s.End(turn, offer)
+					s.Succeed(turn, offer)
 				}
 			}
 		})
@@ -73,6 +81,9 @@ func TestTheWorkstationsCopiesAndTheTime(t *testing.T) {
 	}{
 		"each blob is sent once":      {network{}, 3, 3*sendTime + spreading},
 		"a slow first host is passed": {network{slow: func(host byte) bool { return host == 0 }}, 4, patience + 3*sendTime + spreading},
+		// Only the first blob gets a second copy.
+		"a slow link is no slow host":           {network{lag: time.Minute}, 4, 3*(sendTime+time.Minute) + spreading},
+		"a full host costs only its own copies": {network{full: func(host byte) bool { return host == 1 }}, 3 + 3, 3*sendTime + spreading},
 		// Two hosts try it and drop out, and what went to it first is sent again.
 		"one host admits no other": {network{blocked: func(from, _ byte) bool { return from == 0 }}, 3 + 2*3 + 3, 6*sendTime + spreading},
 		// It drops out, and the host that it has tried is given up too.

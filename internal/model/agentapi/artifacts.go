@@ -4,6 +4,7 @@ import (
 	"net/netip"
 
 	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // Methods with which a host downloads an artifact for itself.
@@ -55,7 +56,7 @@ type Login struct {
 // Methods with which hosts pass artifacts on to each other.
 var (
 	// KeepBlob takes a blob from its body or from another host, checks its digest, and offers it until the host's lock is released.
-	KeepBlob = Method[KeepRequest, Offer]{Name: "keep-blob", Writes: true}
+	KeepBlob = Method[KeepRequest, KeepResult]{Name: "keep-blob", Writes: true}
 	// PutKept is PutBinary or PutImage for a blob that the host keeps.
 	PutKept = Method[KeptRequest, None]{Name: "put-kept", Writes: true}
 )
@@ -66,6 +67,15 @@ type KeepRequest struct {
 	At   netip.AddrPort `json:"at"`
 	// From is nil if the call's body has the blob.
 	From *Offer `json:"from,omitempty"`
+	// EvictsBelow is the free space below which the host's kubelet evicts pods.
+	EvictsBelow state.Reserve `json:"evictsBelow,omitzero"`
+}
+
+// KeepResult has the host's offer of the blob.
+type KeepResult struct {
+	Offer Offer `json:"offer"`
+	// Obstacle says why the host keeps none. It has then asked nothing of another host.
+	Obstacle string `json:"obstacle,omitempty"`
 }
 
 // Offer is all that another host needs to get one blob. It holds a secret, and is never stored.

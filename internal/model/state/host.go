@@ -225,6 +225,20 @@ type Disk struct {
 	Free   int64  `json:"free"`
 }
 
+// Reserve is the space that must stay free on a disk: the larger of an amount and a share of its size.
+type Reserve struct {
+	Bytes   int64   `json:"bytes,omitempty"`
+	Percent float64 `json:"percent,omitempty"`
+}
+
+// And returns the reserve that satisfies both.
+func (r Reserve) And(other Reserve) Reserve {
+	return Reserve{max(r.Bytes, other.Bytes), max(r.Percent, other.Percent)}
+}
+
+// On returns it in bytes.
+func (r Reserve) On(d Disk) int64 { return max(r.Bytes, int64(float64(d.Size)*r.Percent/100)) }
+
 // File is a regular file or a symbolic link.
 type File struct {
 	// Digest is the hex SHA-256 of a regular file.

@@ -231,7 +231,7 @@ func MustStayFree(h *snapshot.Host, disk state.Disk, folders []string) int64 {
 	keep := int64(snapshot.DiskMargin)
 	for usual, signal := range map[string]string{layout.KubeletData: kubeletconf.NodeFS, layout.ContainerdData: kubeletconf.ImageFS} {
 		if slices.Contains(folders, usual) || slices.Contains(folders, h.Paths.Of(usual)) {
-			keep = max(keep, kubeletconf.EvictsBelow(*h.Node, signal, disk.Size))
+			keep = max(keep, kubeletconf.EvictsBelow(*h.Node, signal).On(disk))
 		}
 	}
 	return keep

@@ -185,7 +185,9 @@ func (h *host) handleChanges() {
 	obey(h, agentapi.PutBinary, putBinary)
 	obey(h, agentapi.KeepAgent, func(name string) { h.facts.Binaries[name] = 1 })
 	obey(h, agentapi.PutImage, putImage)
-	answer(h, agentapi.KeepBlob, func(req agentapi.KeepRequest) (agentapi.Offer, error) { return agentapi.Offer{At: req.At}, nil })
+	answer(h, agentapi.KeepBlob, func(req agentapi.KeepRequest) (agentapi.KeepResult, error) {
+		return agentapi.KeepResult{Offer: agentapi.Offer{At: req.At}}, nil
+	})
 	obey(h, agentapi.PutKept, func(req agentapi.KeptRequest) {
 		if req.Artifact.Kind == release.Image {
 			putImage(req.Artifact)
