@@ -148,6 +148,7 @@ func (a *agent) handleEtcd(s *agentapi.Server) {
 	etcd := &etcddata.Manager{Store: a.store, Keys: a.keys, Runtime: a.runtime}
 	agentapi.TakeSnapshot.Handle(s, action(etcd.TakeSnapshot))
 	agentapi.ReadSnapshot.Handle(s, etcddata.ReadSnapshot)
+	agentapi.ReadRevision.Handle(s, etcddata.ReadRevision)
 	agentapi.Capture.HandleCall(s, etcd.Capture)
 	agentapi.StageRestore.HandleCall(s, upload(etcd.StageRestore))
 	agentapi.SetAside.Handle(s, action(etcd.SetAside))

@@ -74,11 +74,9 @@ func newRecoverCommand() *cobra.Command {
 				if err != nil {
 					return restore.Request{}, fmt.Errorf("--from: %w", err)
 				}
-				return restore.Request{
-					Source:    "the member on " + node.Name,
-					Host:      node.IP(),
-					Revisions: session.Revisions(cmd.Context(), observed),
-				}, nil
+				request := restore.Request{Source: "the member on " + node.Name, Host: node.IP()}
+				request.Revisions, request.Unreadable = session.Revisions(cmd.Context(), observed)
+				return request, nil
 			})
 		},
 	}

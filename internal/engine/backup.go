@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
+	"time"
 
 	"filippo.io/age"
 
@@ -120,19 +121,38 @@ func (s *Session) ReadSnapshot(ctx context.Context, host netip.Addr, name string
 	return ask(ctx, s, host, agentapi.ReadSnapshot, name)
 }
 
-// Revisions asks each running member of the present generation how far it has come. One
-// that does not answer is left out.
-func (s *Session) Revisions(ctx context.Context, observed state.Cluster) map[netip.Addr]int64 {
-	revisions := map[netip.Addr]int64{}
+// Revisions finds out how far each member of the present generation has come, or why that is unknown.
+func (s *Session) Revisions(ctx context.Context, observed state.Cluster) (known map[netip.Addr]int64, unknown map[netip.Addr]error) {
+	known, unknown = map[netip.Addr]int64{}, map[netip.Addr]error{}
 	for addr, fact := range observed.Hosts {
-		if h := fact.Get(); h.Of(s.cluster.Name, observed.Generation(s.cluster.Name)) && h.Processes[component.Etcd].Running {
-			_ = s.withEtcd(ctx, []netip.Addr{addr}, func(ctx context.Context, c *etcd.Client) (err error) {
-				revisions[addr], err = c.OwnRevision(ctx)
-				return err
-			})
+		h := fact.Get()
+		if !h.Of(s.cluster.Name, observed.Generation(s.cluster.Name)) || !h.EtcdData {
+			continue
+		}
+		if revision, err := s.revisionOn(ctx, addr, h); err != nil {
+			unknown[addr] = err
+		} else {
+			known[addr] = revision
 		}
 	}
-	return revisions
+	return known, unknown
+}
+
+// databaseTimeout bounds the reading of a whole database, so that a disk that hangs cannot hold up a recovery for ever.
+const databaseTimeout = 5 * time.Minute
+
+// revisionOn falls back on the member's file, since an etcd that has started without a quorum answers no client.
+func (s *Session) revisionOn(ctx context.Context, addr netip.Addr, h *state.Host) (revision int64, _ error) {
+	askMember := func(ctx context.Context, c *etcd.Client) (err error) {
+		revision, err = c.OwnRevision(ctx)
+		return err
+	}
+	if h.Processes[component.Etcd].Running && s.withEtcd(ctx, []netip.Addr{addr}, askMember) == nil {
+		return revision, nil
+	}
+	ctx, cancel := s.slowdownOf(addr).WithTimeout(ctx, databaseTimeout)
+	defer cancel()
+	return ask(ctx, s, addr, agentapi.ReadRevision, agentapi.None{})
 }
 
 func (t *task) stageRestore(ctx context.Context, a action.StageRestore) error {

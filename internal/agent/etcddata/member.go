@@ -4,12 +4,14 @@ package etcddata
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/slipway-k8s/slipway/internal/agent/containerd"
 	"github.com/slipway-k8s/slipway/internal/agent/hostfs"
 	"github.com/slipway-k8s/slipway/internal/agent/inventory"
+	"github.com/slipway-k8s/slipway/internal/client/etcd"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
@@ -63,6 +65,16 @@ func (m *Manager) checkEtcdStopped(ctx context.Context) error {
 		return errors.Join(pods.Err, errors.New("etcd's data stays, since etcd may be running"))
 	}
 	return nil
+}
+
+// ReadRevision returns the revision in the member's database. It does not open the file with bbolt, so the lock of a
+// running etcd does not hold it up, and damage is only an error.
+func ReadRevision(ctx context.Context, _ agentapi.None) (int64, error) {
+	revisions, err := etcd.ReadRevisions(ctx, memberDatabase)
+	if err != nil {
+		return 0, fmt.Errorf("read etcd's database: %w", err)
+	}
+	return revisions.Current, nil
 }
 
 // Observe fills in which of etcd's data the host has: the member's own, older copies and snapshots.

@@ -24,6 +24,8 @@ type Captured struct {
 var (
 	// ReadSnapshot verifies the named snapshot, and returns all of it but the data.
 	ReadSnapshot = Method[string, StoredSnapshot]{Name: "read-snapshot"}
+	// ReadRevision returns the revision in the database file of the host's etcd member, which may be running.
+	ReadRevision = Method[None, int64]{Name: "read-revision"}
 	// StageRestore makes the data of a new one-member etcd, beside the present one's.
 	StageRestore = Method[StageRequest, None]{Name: "stage-restore", Writes: true}
 	// SetAside keeps a stopped etcd's data, with the keys. If asked to, it also drops the

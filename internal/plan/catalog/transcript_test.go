@@ -85,10 +85,13 @@ func (w *world) do(command string) []string {
 		w.backUp()
 	case "restore": // [--lost=HOST,...], and those of apply
 		return w.restore(restore.Request{Source: "the backup", Saved: w.backup}, args)
-	case "recover": // HOST [--ahead=HOST], and those of restore
+	case "recover": // HOST [--ahead=HOST] [--unreadable=HOST], and those of restore
 		request := restore.Request{Source: args[0], Host: address(args[0])}
 		if ahead := flagValue(args, "--ahead"); ahead != "" {
 			request.Revisions = map[netip.Addr]int64{request.Host: 1, address(ahead): 2}
+		}
+		if name := flagValue(args, "--unreadable"); name != "" {
+			request.Unreadable = map[netip.Addr]error{address(name): errors.New("its database is damaged")}
 		}
 		return w.restore(request, args[1:])
 	case "api-names": // HOST: those below example.com in its API server's certificate

@@ -15,6 +15,9 @@ import (
 // liveData is how much of each member's database is in use.
 const liveData, quota = 20 << 20, 2 << 30
 
+// StoredRevision is the one in each member's database file.
+const StoredRevision = 7
+
 // etcd is one member. It lists those that have been started.
 type etcd struct {
 	pb.UnimplementedClusterServer

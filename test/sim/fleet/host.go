@@ -89,6 +89,7 @@ func obey[Request any](h *host, method agentapi.Method[Request, agentapi.None], 
 
 func (h *host) handleQuestions() {
 	answer(h, agentapi.ReadApplied, func(agentapi.None) (*state.Applied, error) { return h.applied, nil })
+	answer(h, agentapi.ReadRevision, func(agentapi.None) (int64, error) { return StoredRevision, nil })
 	answer(h, agentapi.History, func(agentapi.None) ([]state.Run, error) { return h.history, nil })
 	answer(h, agentapi.Observe, func(req agentapi.ObserveRequest) (*state.Host, error) {
 		facts := h.facts.Clone()

@@ -34,8 +34,9 @@ type Request struct {
 	Lost []string
 	// Token must be new.
 	Token string
-	// Revisions has the revision of each member that still answers, for a recovery.
-	Revisions map[netip.Addr]int64
+	// Revisions has the revision of each surviving member, for a recovery. Unreadable says why the others have none.
+	Revisions  map[netip.Addr]int64
+	Unreadable map[netip.Addr]error
 
 	generation int
 	// revived has the paths of the data's keys that have been retired since.
@@ -101,13 +102,23 @@ func (r Request) Settle(goal plan.Goal, s state.Cluster) *Request {
 	return &r
 }
 
-// aheadOf returns the survivor with the most writes if a host's member lacks some of them, or nil.
-// The revision of one that may be corrupt says nothing, and members that differ with no majority cannot be ranked.
-func (r *Request) aheadOf(v *desired.View, h *snapshot.Host) *snapshot.Host {
+// rivalsOf returns the survivors whose writes a recovery from a host must not lose. The revision of one that may be
+// corrupt says nothing, and members that differ with no majority cannot be ranked.
+func rivalsOf(v *desired.View, seed *snapshot.Host) []*snapshot.Host {
 	if c := v.Corruption(); c != nil && c.Trusted == "" {
 		return nil
 	}
-	trusted := append(lists.Without(v.Reachable, func(h *snapshot.Host) bool { return mayBeCorrupt(v, h) }), h)
+	return lists.Without(v.Reachable, func(h *snapshot.Host) bool { return h == seed || mayBeCorrupt(v, h) })
+}
+
+// unreadableRival returns a survivor of which nobody can tell whether it has more writes than a host, or nil.
+func (r *Request) unreadableRival(v *desired.View, seed *snapshot.Host) *snapshot.Host {
+	return lists.Find(rivalsOf(v, seed), func(h *snapshot.Host) bool { return !h.Removed && r.Unreadable[h.IP()] != nil })
+}
+
+// aheadOf returns the survivor with the most writes if a host's member lacks some of them, or nil.
+func (r *Request) aheadOf(v *desired.View, h *snapshot.Host) *snapshot.Host {
+	trusted := append(rivalsOf(v, h), h)
 	best := slices.MaxFunc(trusted, func(a, b *snapshot.Host) int { return cmp.Compare(r.Revisions[a.IP()], r.Revisions[b.IP()]) })
 	if r.Revisions[best.IP()] > r.Revisions[h.IP()] {
 		return best
@@ -176,6 +187,11 @@ func (r *Request) Fits(v *desired.View) []plan.Refusal {
 		ahead := r.aheadOf(v, seed).Name
 		remedy := fmt.Sprintf("Recover from that one: --from %s. If its data is bad, turn it off and name it in --lost", ahead)
 		refuse(plan.CodeCannotRestore, remedy, "the member on %s has writes that %s does not show", ahead, seed.Name)
+	case !resumed && seed.Facts.Staged != r.Source && r.unreadableRival(v, seed) != nil:
+		h := r.unreadableRival(v, seed)
+		remedy := fmt.Sprintf("If its data is lost for good, turn %s off and name it in --lost", h.Name)
+		refuse(plan.CodeCannotRestore, remedy, "cannot tell whether the member on %s has writes that %s lacks: %v",
+			h.Name, seed.Name, r.Unreadable[h.IP()])
 	case v.Upgrade.UpgradeStep != nil && v.Upgrade.UpgradeStep.Held && !v.Goal.Cluster.Upgrade.Hold:
 		remedy := "Recover with upgrade.hold in the file, and drop it afterwards"
 		refuse(plan.CodeCannotRestore, remedy, "the upgrade to %s is held", v.Upgrade.UpgradeStep.Kubernetes)
