@@ -96,10 +96,24 @@ func (r Request) Settle(goal plan.Goal, s state.Cluster) *Request {
 	if r.Saved != nil {
 		r.generation, r.revived = max(r.generation, r.Saved.Generation+1), revivedBy(v, r.Saved.Keys)
 	}
-	if h := v.Origin(); h != nil && h.Facts.Identity.Origin.Source == r.Source {
+	if h := v.Origin(); h != nil && h.Facts.Identity.Origin.Source == r.Source && !r.mustBeginAgain(v, h) {
 		r.generation, r.Host = v.Generation, h.IP()
 	}
 	return &r
+}
+
+// mustBeginAgain says that the etcd of an open recovery has lost its quorum in turn, so that resuming could never end.
+// A restore need not begin again: a recovery follows it, and keeps the writes that were made since.
+func (r *Request) mustBeginAgain(v *desired.View, origin *snapshot.Host) bool {
+	if r.Saved != nil || v.EtcdServes() {
+		return false
+	}
+	survivors := lists.Filter(v.Voters(), func(m state.Member) bool {
+		h := v.HostOf(m)
+		// The origin counts even while its data is only staged.
+		return h != nil && (h == origin || v.CanRebuild(h) || v.IsCurrent(h) && h.Facts.EtcdData)
+	})
+	return len(survivors) < plan.Majority(len(v.Voters()))
 }
 
 // rivalsOf returns the survivors whose writes a recovery from a host must not lose. The revision of one that may be
