@@ -119,6 +119,8 @@ func (t *Turn) unfit(e *state.QueueEntry, h *snapshot.Host) string {
 		return "it is in maintenance"
 	case h.Facts != nil && !t.IsCurrent(h):
 		return "its host is not set up: slipway apply does that"
+	case t.mistaken(h) != "":
+		return t.mistaken(h)
 	case e.Automatic && tooManyUnhealthy(t.View) != "":
 		return tooManyUnhealthy(t.View)
 	case e.Kind == state.Repair:
@@ -128,6 +130,15 @@ func (t *Turn) unfit(e *state.QueueEntry, h *snapshot.Host) string {
 		return "the API cannot be read: " + t.Observed.API.Cause().Error()
 	}
 	return ""
+}
+
+// mistaken says that a node's entry in the file leads to another node's host, or is "". That host would go down
+// undrained, and the gate would have judged the wrong node.
+func (t *Turn) mistaken(h *snapshot.Host) string {
+	if !t.Holds(h) || h.Facts.Identity.Node == h.Name {
+		return ""
+	}
+	return fmt.Sprintf("the file's entry for %s leads to the host of node %s", h.Name, h.Facts.Identity.Node)
 }
 
 // remedyAsDisruption describes an entry's next step to the gate. All but a restart of the kubelet may take the host down.

@@ -40,6 +40,10 @@ func (t *Turn) advance(e *state.QueueEntry) {
 	if h == nil || !t.WasLookedAt(h) {
 		return
 	}
+	if why := t.mistaken(h); why != "" && e.Stage == state.Acting {
+		t.giveUp(e, why) // The remedy would otherwise be sent again, to that host.
+		return
+	}
 	reboots := t.remedy(e).Action == operations.ActionReboot
 	hasRebooted := h.Facts != nil && h.Facts.BootID != e.BootID
 	wentDown := h.Facts == nil && len(t.Goal.Cluster.Reboot.Command) == 0

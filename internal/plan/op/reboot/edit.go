@@ -148,6 +148,8 @@ func (t *Turn) fitsWish(w *Wish, h *snapshot.Host, old *state.QueueEntry, d *pla
 			plan.Refuse(plan.CodeMaintenance, h.Name, h.Name+" is in maintenance", "Take that out of the file first"))
 	case !known:
 		d.Refusals = append(d.Refusals, plan.Refuse(plan.CodeNoMatch, h.Name, h.Name+" is not in the cluster", "Run slipway apply first"))
+	case t.mistaken(h) != "":
+		d.Refusals = append(d.Refusals, plan.Refuse(plan.CodeFixedSetting, h.Name, t.mistaken(h), "Correct its name, address or ssh.host"))
 	case w.IfRequired && h.Facts == nil:
 		d.Notes = append(d.Notes, plan.Note{
 			Code:    t.Absence(h),
