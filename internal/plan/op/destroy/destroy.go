@@ -3,6 +3,7 @@ package destroy
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/model/clusterfile"
 	"github.com/slipway-k8s/slipway/internal/model/state"
@@ -41,12 +42,18 @@ func Settle(c *clusterfile.Cluster, s state.Cluster) *Request {
 	if v.Identity == nil || len(r.refusals) > 0 {
 		return r
 	}
+	const remedy = "To clean it, add it to the file and run destroy again"
 	for _, m := range v.RecordedMembership().Nodes {
-		if v.HostOf(m.Member) == nil && !m.Removed {
+		// A host that the file lists under another name is cleaned all the same.
+		isItsHost := func(h *snapshot.Host) bool { return v.Holds(h) && h.Facts.Identity.Node == m.Name }
+		if v.HostOf(m.Member) == nil && !m.Removed && !slices.ContainsFunc(v.Reachable, isItsHost) {
 			r.notes = append(r.notes, plan.Note{
-				Code:    plan.CodeUnlisted,
-				Node:    m.Name,
-				Message: fmt.Sprintf("%s (%s) is in the cluster and not in the file: it is left running", m.Name, m.Address),
+				Code: plan.CodeUnlisted,
+				Node: m.Name,
+				Message: fmt.Sprintf("%s (%s) is in the cluster and not in the file: it is left running", m.Name, m.Address) +
+					"\n  " + remedy,
+				Remedy:  remedy,
+				Skipped: true,
 			})
 		}
 	}
