@@ -88,7 +88,8 @@ func diffFiles(before, after agentapi.File) string {
 	case !utf8.ValidString(old) || !utf8.ValidString(next):
 		return head + "its binary content changes\n"
 	}
-	if unified := hunks(old, next); unified != "" || !secret {
+	unified := hunks(MaskValues([]byte(old)), MaskValues([]byte(next)))
+	if unified != "" || onlyBookkeepingDiffers(before.Content, after.Content) {
 		return head + unified
 	}
 	return head + "a value changes that is " + mask.Hidden + "\n"
@@ -101,6 +102,10 @@ var bookkeeping = regexp.MustCompile(`(?m)^.*(` + strings.Join([]string{
 	action.OwnedAnnotation + ": ",
 	apiobject.FieldsAnnotation + ": ",
 }, "|") + `).*\n`)
+
+func onlyBookkeepingDiffers(before, after []byte) bool {
+	return bytes.Equal(bookkeeping.ReplaceAll(before, nil), bookkeeping.ReplaceAll(after, nil))
+}
 
 func hunks(before, after string) string {
 	unified := udiff.Unified("", "", bookkeeping.ReplaceAllString(before, ""), bookkeeping.ReplaceAllString(after, ""))
@@ -126,7 +131,7 @@ func diffObjects(live, want json.RawMessage) string {
 	return hunks(MaskValues(before), MaskValues(after))
 }
 
-// An object that was kubeadm's may hold secrets that the cluster file does not know of.
+// An object or a file may hold secrets that the cluster file does not mark as such, or that were kubeadm's.
 var (
 	urlLogin    = regexp.MustCompile(`://[^/\s]*@`)
 	secretValue = regexp.MustCompile(`(name: \w*(?:SECRET|TOKEN|PASSW|CREDENTIAL|KEY)\w*\n\s*value: ).*`)

@@ -3,6 +3,9 @@ package planner
 import (
 	"strings"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/layout"
 )
 
 func TestTheDiffOfAnObjectHidesWhatLooksSecret(t *testing.T) {
@@ -21,6 +24,28 @@ func TestTheDiffOfAnObjectHidesEveryLineOfASecret(t *testing.T) {
 		diff := diffObjects([]byte(live), []byte(`{"env": [{"name": "A"}]}`))
 		if strings.Contains(diff, "hunter2") || !strings.Contains(diff, "value: shown") {
 			t.Errorf("%s: got\n%s", name, diff)
+		}
+	}
+}
+
+func podWith(variable, value, image string) string {
+	return "spec:\n  containers:\n  - env:\n    - name: " + variable + "\n      value: " + value + "\n    image: " + image + "\n"
+}
+
+func TestTheDiffOfAFileHidesWhatThatOfAnObjectDoes(t *testing.T) {
+	const hiddenChange = "a value changes that is (secret)\n"
+	for _, c := range []struct{ before, after, want string }{
+		{podWith("PROXY", "http://u:hunter2@proxy", "a"), podWith("PROXY", "http://u:hunter2@proxy", "b"), "http://(secret)@proxy"},
+		{podWith("DB_PASSWORD", "hunter2", "a"), podWith("DB_PASSWORD", "hunter2", "b"), "+    image: b"},
+		{podWith("DB_PASSWORD", "hunter2", "a"), podWith("DB_PASSWORD", "hunter3", "a"), hiddenChange},
+		{"token: hunter2\n", "token: hunter3\n", hiddenChange},
+		{podWith("VERSION", "one", "a"), podWith("VERSION", "two", "a"), "+      value: two"},
+	} {
+		file := func(content string) agentapi.File {
+			return agentapi.File{Path: layout.Manifest(layout.OwnPodPrefix + "db"), Mode: 0o600, Content: []byte(content)}
+		}
+		if diff := diffFiles(file(c.before), file(c.after)); strings.Contains(diff, "hunter") || !strings.Contains(diff, c.want) {
+			t.Errorf("want %q, got\n%s", c.want, diff)
 		}
 	}
 }
