@@ -18,6 +18,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/component/mask"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/owned"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -77,7 +78,7 @@ func diffFiles(before, after agentapi.File) string {
 	} else if before.Mode != after.Mode && before.Mode != 0 && after.Mode != 0 {
 		head = fmt.Sprintf("mode %04o → %04o\n", before.Mode, after.Mode)
 	}
-	secret := before.Secret || after.Secret
+	secret := before.Secret || after.Secret || mayHaveBecomeSecret(before)
 	old, oldShown := mask.File(after.Path, before.Content, secret)
 	next, nextShown := mask.File(after.Path, after.Content, secret)
 	switch {
@@ -93,6 +94,22 @@ func diffFiles(before, after agentapi.File) string {
 		return head + unified
 	}
 	return head + "a value changes that is " + mask.Hidden + "\n"
+}
+
+// mayHaveBecomeSecret says that a host's file may hold a secret without being marked. The mark is set when the file is
+// written, and nothing is written when the cluster file only turns the same value into a secret.
+func mayHaveBecomeSecret(f agentapi.File) bool {
+	const readableByAll = 0o004
+	switch folder := path.Dir(f.Path); {
+	case len(f.Content) == 0, f.Mode&readableByAll != 0:
+		return false
+	case folder == layout.Manifests:
+		// The user's own pods cannot refer to secrets.
+		return !strings.HasPrefix(path.Base(f.Path), layout.OwnPodPrefix) && bytes.Contains(f.Content, []byte("env:"))
+	case folder == layout.Config:
+		return path.Ext(f.Path) == ".env"
+	}
+	return !owned.Path(f.Path)
 }
 
 // bookkeeping finds the lines that change with everything, and tell nothing.

@@ -49,3 +49,30 @@ func TestTheDiffOfAFileHidesWhatThatOfAnObjectDoes(t *testing.T) {
 		}
 	}
 }
+
+func TestAValueThatMayHaveBecomeASecretIsNotShownAsItGoes(t *testing.T) {
+	for _, c := range []struct {
+		path    string
+		mode    uint32
+		content string
+		shown   bool
+	}{
+		{layout.Config + "/slipway-service-app.env", 0o600, "DSN=\"hunter2\"\n", false},
+		{layout.Manifest("kube-apiserver"), 0o600, podWith("DSN", "hunter2", "a"), false},
+		{"/etc/app.conf", 0o600, "hunter2\n", false},
+		{"/etc/app.conf", 0o640, "hunter2\n", false},
+		{"/etc/app.conf", 0o644, "hunter2\n", true},
+		{layout.Config + "/kubelet-registration.env", 0o644, "ARGS=\"hunter2\"\n", true},
+		{layout.Config + "/admission.yaml", 0o600, "a: hunter2\n", true},
+		{layout.KubeletConfig, 0o600, "a: hunter2\n", true},
+		{layout.Manifest(layout.OwnPodPrefix + "db"), 0o600, podWith("DSN", "hunter2", "a"), true},
+	} {
+		before := agentapi.File{Path: c.path, Mode: c.mode, Content: []byte(c.content)}
+		edited := agentapi.File{Path: c.path, Mode: c.mode, Content: []byte(strings.ReplaceAll(c.content, "hunter2", "other"))}
+		for _, after := range []agentapi.File{{Path: c.path}, edited} {
+			if diff := diffFiles(before, after); diff == "" || strings.Contains(diff, "hunter2") != c.shown {
+				t.Errorf("%s with the mode %04o: got\n%s", c.path, c.mode, diff)
+			}
+		}
+	}
+}
