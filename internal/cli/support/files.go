@@ -66,13 +66,13 @@ func (f hostFile) shown() (string, bool) {
 		return names, true
 	case f.Secret && f.edited:
 		return "", false
-	case f.Path == layout.ContainerdConfig:
-		// A patch that is written in place may hold a secret too.
+	case f.Secret, f.Path == layout.ContainerdConfig:
+		// A patch of containerd's configuration that is written in place may hold a secret too.
 		return mask.File(f.Path, content, true)
 	case strings.HasPrefix(name, layout.OwnServicePrefix):
 		content = unitCommand.ReplaceAll(content, []byte("${1} "+hidden))
 	}
-	return mask.File(f.Path, unitVariable.ReplaceAll(comment.ReplaceAll(content, nil), []byte("${1}"+hidden)), f.Secret)
+	return mask.File(f.Path, unitVariable.ReplaceAll(comment.ReplaceAll(content, nil), []byte("${1}"+hidden)), false)
 }
 
 // shortestFound keeps values that are merely taken for secrets, such as "true", from blanking out other text.
@@ -103,7 +103,7 @@ func (f hostFile) secrets() []string {
 				found = append(found, strings.Trim(m[2], `"'`))
 			}
 		}
-	case f.Secret && !strings.HasPrefix(f.Path, layout.Registries+"/"):
+	case f.Secret && !mask.IsRenderedHosts(f.Path, f.Content):
 		found = slices.AppendSeq(found, strings.Lines(string(f.Content)))
 	}
 	return slices.DeleteFunc(found, func(value string) bool {

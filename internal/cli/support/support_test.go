@@ -196,3 +196,15 @@ func TestNoEntryLeavesTheFolder(t *testing.T) {
 		t.Errorf("the entry is not in the folder: %v", err)
 	}
 }
+
+func TestASecretHostsFileIsPackedOnlyIfSlipwayRenderedIt(t *testing.T) {
+	for content, want := range map[string]bool{
+		"[header]\nx-id = \"hunter2\"\n":                                       false,
+		"# Written by Slipway.\n[header]\nAuthorization = \"Basic hunter2\"\n": true,
+	} {
+		f := hostFile{File: agentapi.File{Path: layout.Registries + "/reg.example/hosts.toml", Secret: true, Content: []byte(content)}}
+		if text, packed := f.shown(); packed != want || strings.Contains(text, "hunter") {
+			t.Errorf("%q is packed as %q", content, text)
+		}
+	}
+}

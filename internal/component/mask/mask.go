@@ -47,8 +47,7 @@ func hideCredentials(text string) string {
 // File returns a file as it may be shown, and false if none of it may be. secret
 // says that this or the other version of it holds a secret.
 func File(file string, content []byte, secret bool) (string, bool) {
-	// The secrets of a registry's hosts.toml are headers, each on a line of its own.
-	if !secret || path.Dir(path.Dir(file)) == layout.Registries && path.Base(file) == "hosts.toml" {
+	if !secret || IsRenderedHosts(file, content) {
 		return hideCredentials(string(content)), true
 	}
 	if file == layout.ContainerdConfig {
@@ -66,6 +65,17 @@ func File(file string, content []byte, secret bool) (string, bool) {
 		}
 	}
 	return File(file, encode.YAML(pod), false)
+}
+
+// renderedHosts matches a registry's hosts.toml that has only the lines that Slipway writes, or is absent.
+var renderedHosts = regexp.MustCompile(`^(?:# Written by Slipway\..*\n(?:(?:` +
+	`\[header\]|\[host\."[^"\n]*"(?:\.header)?\]|(?:ca|capabilities) = \[.*\]|override_path = true|Authorization = ".*"` +
+	`)?\n)*)?$`)
+
+// IsRenderedHosts says that a file is a registry's hosts.toml as Slipway renders it, whose only secrets are its
+// Authorization headers. One that the user wrote or edited may have a secret anywhere.
+func IsRenderedHosts(file string, content []byte) bool {
+	return path.Dir(path.Dir(file)) == layout.Registries && path.Base(file) == "hosts.toml" && renderedHosts.Match(content)
 }
 
 // Environment returns the values that File hides in a manifest.

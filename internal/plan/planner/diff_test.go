@@ -76,3 +76,21 @@ func TestAValueThatMayHaveBecomeASecretIsNotShownAsItGoes(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretHostsFileIsShownOnlyIfSlipwayRenderedIt(t *testing.T) {
+	const notice = "# Written by Slipway. Edit the cluster file instead: apply replaces this one.\n"
+	for content, want := range map[string]string{
+		"[header]\nx-api-key = \"hunter2\"\n":                      "its content changes",
+		"[host.\"https://reg.example/hunter2\"]\n":                 "its content changes",
+		notice + "[header]\nx-api-key = \"hunter2\"\n":             "its content changes",
+		notice + "[header]\nAuthorization = \"Basic hunter2==\"\n": "Authorization = (secret)",
+	} {
+		file := agentapi.File{Path: layout.Registries + "/reg.example/hosts.toml", Mode: 0o600, Secret: true, Content: []byte(content)}
+		absent := agentapi.File{Path: file.Path}
+		for _, diff := range []string{diffFiles(absent, file), diffFiles(file, absent)} {
+			if strings.Contains(diff, "hunter2") || !strings.Contains(diff, want) {
+				t.Errorf("want %q, got\n%s", want, diff)
+			}
+		}
+	}
+}
