@@ -2,6 +2,7 @@ package addon
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -25,14 +26,51 @@ func kustomize(dir string) ([]object, error) {
 	defer kustomizing.Unlock()
 	disk := &localFiles{FileSystem: filesys.MakeFsOnDisk(), manifests: map[string]bool{}}
 	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, dir)
-	if err = cmp.Or(disk.refusal, err); err != nil {
+	if err = cmp.Or(disk.refusal, withoutQuotedInput(err)); err != nil {
 		return nil, err
 	}
 	text, err := built.AsYaml()
 	if err != nil {
-		return nil, err
+		return nil, withoutQuotedInput(err)
 	}
 	return parseObjects(string(text))
+}
+
+// quotedInput lists the places where kustomize's errors quote their input, which may be a Secret, and what to say instead.
+// Its errors have no types to go by. Each pattern takes as much as it can, since the input may hold what ends a quotation.
+var quotedInput = []struct {
+	pattern *regexp.Regexp
+	instead string
+}{
+	// The cause follows these.
+	{regexp.MustCompile("(?s) with config: `.*(?:\n|\\\\n)`: "), ": "},
+	{regexp.MustCompile(`(?s)literal sources \[.*, expected key=value`), "invalid literal source, expected key=value"},
+	{regexp.MustCompile(`(?s): decoding .*: `), ": decoding a patch: "},
+	{regexp.MustCompile(`(?s)map\[string\]interface \{\}\{.*\}: `), ""},
+	{regexp.MustCompile("(?s)(cannot (?:decode|unmarshal) !!\\w+) `.*`"), "$1"},
+	{regexp.MustCompile(`unknown anchor '.*' referenced`), "unknown anchor referenced"},
+	// The cause comes before these.
+	{regexp.MustCompile(`(?s)line \[[\d ]*\] has invalid utf8 bytes.*`), "a line has invalid utf8 bytes"},
+	{regexp.MustCompile(`(?s)\[patch: .*`), "(written in place)"},
+	{regexp.MustCompile(`(?s)(must specify one of patch and path|can't be set at the same time|must specify a target for patch|` +
+		`patch appears to be empty|is out of bounds|is not a string|` +
+		`invalid document separator|invalid map key|unsupported map key).*`), "$1"},
+	{regexp.MustCompile(`(?s)[:,]? (?:in object map\[|node contents:|content summary:|for the following resource:).*`), ""},
+	// Kustomize takes YAML that it cannot read for the name of a file.
+	{regexp.MustCompile(`(?s)(?:evalsymlink failure on|accumulating resources from) '[^']*(?:\n|\{|: ).*`),
+		"a patch or configuration that is written in place is not a valid object"},
+}
+
+// withoutQuotedInput returns an error of kustomize's with its cause and its files' names, but none of their values.
+func withoutQuotedInput(err error) error {
+	if err == nil {
+		return nil
+	}
+	text := err.Error()
+	for _, quote := range quotedInput {
+		text = quote.pattern.ReplaceAllString(text, quote.instead)
+	}
+	return errors.New(text)
 }
 
 // localFiles is the disk as kustomize sees it. It hides a file that is over the limits, and a kustomization
