@@ -1,9 +1,7 @@
 package support
 
 import (
-	"encoding/base64"
 	"maps"
-	"net/url"
 	"path"
 	"regexp"
 	"slices"
@@ -13,6 +11,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/migrate/kubeadm"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/redact"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
@@ -78,16 +77,12 @@ func (f hostFile) shown() (string, bool) {
 // shortestFound keeps values that are merely taken for secrets, such as "true", from blanking out other text.
 const shortestFound = 8
 
-var firstValue = regexp.MustCompile(`^(?:"([^"]*)|'([^']*)|([^\s"',\]}]*))`)
-
 // secrets are values that a log may quote and the cluster file may not know: those
 // of a hand edit, those that have changed since the last apply, and variables written in place.
 func (f hostFile) secrets() []string {
 	var found []string
 	for line := range strings.Lines(string(f.Content)) {
-		for _, start := range labelled(line) {
-			found = append(found, firstValue.FindStringSubmatch(line[start:])[1:]...)
-		}
+		found = append(found, redact.LabelledValues(line)...)
 	}
 	switch {
 	case f.manifest():
@@ -107,18 +102,6 @@ func (f hostFile) secrets() []string {
 		found = slices.AppendSeq(found, strings.Lines(string(f.Content)))
 	}
 	return slices.DeleteFunc(found, func(value string) bool {
-		return len(strings.TrimSpace(value)) < shortestFound || !f.Secret && !f.edited && harmless.MatchString(value)
+		return len(strings.TrimSpace(value)) < shortestFound || !f.Secret && !f.edited && redact.Harmless(value)
 	})
-}
-
-// withEncodings adds the forms that secrets have in URLs and in Secrets.
-func withEncodings(secrets []string) []string {
-	all := slices.Clone(secrets)
-	for _, secret := range secrets {
-		if !strings.Contains(strings.TrimSpace(secret), "\n") {
-			all = append(all, url.QueryEscape(secret), base64.RawStdEncoding.EncodeToString([]byte(secret)))
-		}
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
 }

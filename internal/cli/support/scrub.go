@@ -9,24 +9,15 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 )
 
-const (
-	hidden = redact.Mask
-	// secretWord ends the name of a key, flag or variable that holds a secret.
-	secretWord = `(?:passw(?:or)?d\w*|passphrase|[_-]pass|[_-]pwd?|secret(?:[_-]?id)?s?|tokens?|credentials?|` +
-		`(?:[_-]|api|access|private|secret)key|key-data|\bauth|[_-]auth|authorization|cookie|/fingerprint)`
-)
+const hidden = redact.Mask
 
 var (
 	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*PRIVATE KEY-----`)
 	// keyPart is what is left of one at the start of a log, or in a line that was clipped.
 	keyPart = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY.*|(?:.*\n)?.*-----END [A-Z ]*PRIVATE KEY-----`)
-	// label comes before a secret, also in JSON that a log has quoted.
-	label = regexp.MustCompile(`(?i)` + secretWord + `\\*["']?[ \t]*[:=][ \t]*|--[\w-]*` + secretWord + `["',]* +|` +
-		`\b(?:bearer|basic) +|\bEnvVar\{Name:[^,]*,Value:|"value\\*": *`)
 	// openLabel leaves its value to the next line, and blockLabel to all that are indented further.
-	openLabel  = regexp.MustCompile(`(?i)--[\w-]*` + secretWord + `["',\\ ]*$`)
-	blockLabel = regexp.MustCompile(`(?i)` + secretWord + `["']?: *[|>][-+\d]* *$`)
-	harmless   = regexp.MustCompile(`^(?:true|false|/(?:etc|var)/[\w./-]+)(?:$|[\s",])`)
+	openLabel  = regexp.MustCompile(`(?i)--[\w-]*` + redact.SecretWord + `["',\\ ]*$`)
+	blockLabel = regexp.MustCompile(`(?i)` + redact.SecretWord + `["']?: *[|>][-+\d]* *$`)
 	// token is a JWT, a bootstrap token, one of Vault's, or an age key.
 	token = regexp.MustCompile(`eyJ[\w-]{8,}\.[\w.-]+|\b[a-z0-9]{6}\.[a-z0-9]{16}\b|\bhv[sbr]\.[\w-]{20,}|AGE-SECRET-KEY-[\w-]+`)
 	// encoded may be a key in base64.
@@ -51,7 +42,7 @@ func (known scrubber) text(text string) string {
 		}
 		if open || block >= 0 {
 			lines[i] = line[:indent] + hidden
-		} else if at := labelled(line); at != nil {
+		} else if at := redact.Labelled(line); at != nil {
 			lines[i] = line[:at[0]] + hidden
 		}
 		if open = openLabel.MatchString(line); block < 0 && blockLabel.MatchString(line) {
@@ -65,17 +56,6 @@ func (known scrubber) text(text string) string {
 		}
 		return hidden
 	})
-}
-
-// labelled returns where each value starts that a line calls a secret.
-func labelled(line string) []int {
-	var starts []int
-	for _, at := range label.FindAllStringIndex(line, -1) {
-		if rest := line[at[1]:]; rest != "" && !harmless.MatchString(rest) {
-			starts = append(starts, at[1])
-		}
-	}
-	return starts
 }
 
 // json scrubs each string by itself, so that the result is still JSON.

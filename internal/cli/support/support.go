@@ -105,7 +105,7 @@ func Write(ctx context.Context, w io.Writer, from Hosts, req Request) (Manifest,
 			secrets = append(secrets, f.secrets()...)
 		}
 	}
-	a := newArchive(w, redact.New(withEncodings(secrets)...).Text, m.Taken)
+	a := newArchive(w, redact.New(secrets...).Text, m.Taken)
 
 	m.Missing = append(m.Missing, packCluster(ctx, a, from, req)...)
 	if err := c.MissingAddonSecret(); err != nil {

@@ -6,11 +6,12 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/slipway-k8s/slipway/internal/model/redact"
 	"github.com/slipway-k8s/slipway/internal/model/yamltree"
 )
 
 // Under these keys a secret may have been written in place: in a pod, and in a cluster file.
-const podText = `^(?:command|httpHeaders)$|` + secretWord + `$`
+const podText = `^(?:command|httpHeaders)$|` + redact.SecretWord + `$`
 
 var (
 	freeInPod  = regexp.MustCompile(`(?i)` + podText)

@@ -9,16 +9,16 @@ package redact
 
 import (
 	"bytes"
-	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"io"
-	"maps"
+	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
-	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/event"
 )
 
@@ -30,10 +30,10 @@ const shortestSecret = 4
 
 // Secrets is a set of values to mask. The zero value is empty. It is safe for concurrent use.
 type Secrets struct {
-	mu    sync.Mutex
-	lines map[string]bool
-	// replacer is built when it is first needed after an addition.
-	replacer *strings.Replacer
+	mu     sync.Mutex
+	values map[string]bool
+	// matcher is built when it is first needed after an addition.
+	matcher matcher
 }
 
 // New returns a set with the given values.
@@ -43,18 +43,16 @@ func New(values ...string) *Secrets {
 	return s
 }
 
-// Add makes each line of each value a secret.
+// Add makes each line of each value a secret, and also what such a line labels as one, such as the x of password = "x".
 func (s *Secrets) Add(values ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.lines == nil {
-		s.lines = map[string]bool{}
+	if s.values == nil {
+		s.values = map[string]bool{}
 	}
 	for _, value := range values {
-		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= shortestSecret && !s.lines[line] {
-				s.lines[line], s.replacer = true, nil
-			}
+		if !s.values[value] {
+			s.values[value], s.matcher = true, nil
 		}
 	}
 }
@@ -62,46 +60,55 @@ func (s *Secrets) Add(values ...string) {
 func (s *Secrets) empty() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.lines) == 0
+	return len(s.values) == 0
 }
 
 // Text returns text with its secrets masked. A mask that the text already has stays as it is.
 func (s *Secrets) Text(text string) string {
 	s.mu.Lock()
-	if s.replacer == nil {
-		s.replacer = newReplacer(slices.Collect(maps.Keys(s.lines)))
+	if s.matcher == nil {
+		var all []string
+		for value := range s.values {
+			all = append(all, spellings(value)...)
+		}
+		s.matcher = newMatcher(all)
 	}
-	replacer := s.replacer
+	m := s.matcher
 	s.mu.Unlock()
-	return replacer.Replace(text)
+	return m.mask(text)
 }
 
-func newReplacer(secrets []string) *strings.Replacer {
-	targets := []string{Mask}
-	for _, secret := range secrets {
-		targets = append(targets, spellings(secret)...)
-	}
-	// The longest comes first, so that a secret that begins with another is masked whole.
-	slices.SortFunc(targets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
-	for _, target := range targets {
-		pairs = append(pairs, target, Mask)
-	}
-	return strings.NewReplacer(pairs...)
-}
-
-// spellings returns a secret as it is, as a log escapes it, and as the end of a line that was clipped.
+// spellings returns what a log may have of a secret: each of its lines and labelled values, as it is and as a log escapes it.
 func spellings(secret string) []string {
-	encoded, _ := json.Marshal(secret) // text always encodes
+	parts := withEncodings(secret)
+	for line := range strings.Lines(secret) {
+		for _, value := range LabelledValues(line) {
+			if !commonWord.MatchString(value) {
+				parts = append(parts, withEncodings(value)...)
+			}
+		}
+	}
 	var all []string
-	for _, quoted := range slices.Compact([]string{`"` + secret + `"`, strconv.Quote(secret), string(encoded)}) {
-		whole := quoted[1 : len(quoted)-1]
-		all = append(all, whole)
-		for n := shortestSecret; n < min(len(whole), agentapi.LogLineLimit+1); n++ {
-			all = append(all, whole[:n]+"...")
+	for line := range strings.Lines(strings.Join(parts, "\n")) {
+		if line = strings.TrimSpace(line); len(line) >= shortestSecret {
+			encoded, _ := json.Marshal(line) // text always encodes
+			for _, quoted := range slices.Compact([]string{`"` + line + `"`, strconv.Quote(line), string(encoded)}) {
+				all = append(all, quoted[1:len(quoted)-1])
+			}
 		}
 	}
 	return all
+}
+
+// commonWord matches what is more likely a setting than a secret, such as "none" or "Bearer", and would mask unrelated text.
+var commonWord = regexp.MustCompile(`^[A-Za-z]{0,7}$`)
+
+// withEncodings adds the forms that a secret of one line has in URLs and in Secrets.
+func withEncodings(secret string) []string {
+	if text := strings.TrimSpace(secret); len(text) < shortestSecret || strings.Contains(text, "\n") {
+		return []string{secret}
+	}
+	return []string{secret, url.QueryEscape(secret), base64.RawStdEncoding.EncodeToString([]byte(secret))}
 }
 
 // Events returns a sink that masks each event's text and passes the event on to next.

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -74,4 +75,52 @@ func TestASecretIsFoundWhereverTheWritesAreSplit(t *testing.T) {
 			t.Errorf("split at %d: got %q, %v", at, &out, err)
 		}
 	}
+}
+
+func TestASecretIsFoundEncodedAndWithoutItsLabel(t *testing.T) {
+	secrets := New("p@ss/word", "user = \"shop\"\npassword = \"hunter2\"\nauth = none\nAuthorization: Bearer t0k/en\ntoken = true\n")
+	for text, want := range map[string]string{
+		"--url=db?p=p%40ss%2Fword&a":    "--url=db?p=(secret)&a",
+		"cEBzcy93b3Jk":                  Mask,
+		"clipped p%40ss%...":            "clipped (secret)",
+		"bad login hunter2, t0k%2Fen":   "bad login (secret), (secret)",
+		"shop has none, true or Bearer": "shop has none, true or Bearer",
+	} {
+		if got := secrets.Text(text); got != want {
+			t.Errorf("%q became %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestTheLongestSecretIsMasked(t *testing.T) {
+	secrets := New("abcd", "abcdefgh", "abcdxy", "wxyz...!")
+	for text, want := range map[string]string{
+		"abcdefgh abcdefg abcdxyabcd": "(secret) (secret)efg (secret)(secret)",
+		"abcdef... abc... abcdxy...":  "(secret) abc... (secret)...",
+		"wxyz...! wxyz...? wxyz":      "(secret) (secret)? wxyz",
+	} {
+		if got := secrets.Text(text); got != want {
+			t.Errorf("%q became %q, want %q", text, got, want)
+		}
+	}
+}
+
+func BenchmarkASecretForEachOf5000Hosts(b *testing.B) {
+	var values []string
+	for i := range 5000 {
+		values = append(values, fmt.Sprintf("password = \"%x/%[1]d\"", uint64(i+1)*0x9e3779b97f4a7c15))
+	}
+	line := strings.Repeat("the kubelet of w1 has no password yet ", 3)
+	b.Run("build", func(b *testing.B) {
+		for b.Loop() {
+			New(values...).Text(line)
+		}
+	})
+	b.Run("use", func(b *testing.B) {
+		secrets := New(values...)
+		secrets.Text(line)
+		for b.Loop() {
+			secrets.Text(line)
+		}
+	})
 }
