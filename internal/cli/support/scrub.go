@@ -32,8 +32,9 @@ type scrubber func(string) string
 func (known scrubber) text(text string) string {
 	// Private keys are masked first. Masking a known key by value would also take the first and last line of every other key,
 	// which could then not be found.
-	text = known(keyPart.ReplaceAllString(privateKey.ReplaceAllString(text, hidden), hidden))
-	lines := strings.Split(planner.MaskValues([]byte(text)), "\n")
+	text = keyPart.ReplaceAllString(privateKey.ReplaceAllString(text, hidden), hidden)
+	// Names are also looked for before anything is masked by value, since a known secret may be a word such as "password".
+	lines := strings.Split(planner.MaskVariables(text), "\n")
 	open, block := false, -1
 	for i, line := range lines {
 		indent := len(line) - len(strings.TrimLeft(line, " \t"))
@@ -42,8 +43,8 @@ func (known scrubber) text(text string) string {
 		}
 		if open || block >= 0 {
 			lines[i] = line[:indent] + hidden
-		} else if at := redact.Labelled(line); at != nil {
-			lines[i] = line[:at[0]] + hidden
+		} else {
+			lines[i] = known.line(line)
 		}
 		if open = openLabel.MatchString(line); block < 0 && blockLabel.MatchString(line) {
 			block = indent
@@ -56,6 +57,22 @@ func (known scrubber) text(text string) string {
 		}
 		return hidden
 	})
+}
+
+// line masks the known secrets and logins of a line, and all that follows its first label.
+func (known scrubber) line(line string) string {
+	whole := planner.MaskLogins(known(line))
+	starts := redact.Labelled(line)
+	if starts == nil {
+		return whole
+	}
+	// The label may be a part of a secret, which is then found only in the whole line. So only what both ways show is kept.
+	head := planner.MaskLogins(known(line[:starts[0]]))
+	n := 0
+	for n < min(len(head), len(whole)) && head[n] == whole[n] {
+		n++
+	}
+	return head[:n] + hidden
 }
 
 // json scrubs each string by itself, so that the result is still JSON.

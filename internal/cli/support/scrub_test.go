@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/slipway-k8s/slipway/internal/model/redact"
 )
 
 var nothingKnown scrubber = func(text string) string { return text }
@@ -30,6 +32,18 @@ func TestSecretsAreToldByNameOrShape(t *testing.T) {
 		if strings.Contains(got, "hunter") || strings.Contains(got, keyLine[:12]) || !strings.HasPrefix(got, "before\n") || !strings.HasSuffix(got, "\nafter") {
 			t.Errorf("%q became %q", text, got)
 		}
+	}
+}
+
+func TestMaskingByValueAndByNameDoNotUndoEachOther(t *testing.T) {
+	known := scrubber(redact.New("password", "API_", "hunter1 token=hunter2", "db://u:p@host/hunter3").Text)
+	for _, text := range append([]string{"saw hunter1 token=hunter2", "db://u:p@host/hunter3", "https://hunter_token:x@host"}, leaks...) {
+		if got := known.text(text); strings.Contains(got, "hunter") {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+	if got, want := known.text("login password=hunter2"), "login (secret)=(secret)"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

@@ -156,7 +156,15 @@ var (
 
 // MaskValues hides the logins in URLs, and in YAML the variables that are named like secrets.
 func MaskValues(text []byte) string {
-	masked := secretValue.ReplaceAllString(urlLogin.ReplaceAllString(string(text), "://(secret)@"), "${1}(secret)")
+	return MaskVariables(MaskLogins(string(text)))
+}
+
+// MaskLogins hides the logins in URLs.
+func MaskLogins(text string) string { return urlLogin.ReplaceAllString(text, "://(secret)@") }
+
+// MaskVariables hides, in YAML, the values of the variables that are named like secrets.
+func MaskVariables(text string) string {
+	masked := secretValue.ReplaceAllString(text, "${1}(secret)")
 	// A block or a folded value goes on in the lines that are indented further than its key.
 	var shown strings.Builder
 	valueIndent := ""
