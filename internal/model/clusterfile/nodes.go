@@ -126,6 +126,7 @@ func (c *Cluster) resolveNodes(root *yamltree.Element, given coverage) error {
 	c.checkKubelets(root, sources, given)
 	c.checkPodCapacity(root, sources)
 	c.checkMaintenance(root, sources)
+	c.checkScripts(root)
 	// The cluster's own defaults come last. Otherwise a node's jump hosts would inherit the
 	// cluster's login instead of the node's.
 	c.SSH = c.SSH.withDefaults(netip.Addr{})

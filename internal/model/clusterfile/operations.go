@@ -33,6 +33,10 @@ var placeholder = regexp.MustCompile(`\{\{ *([a-zA-Z]+)(?::([^{} ]+))? *\}\}`)
 
 // Fill replaces the placeholders in a command's words with what the file says of a node.
 func (n Node) Fill(command []string) (filled []string, err error) {
+	// An applied spec, or a host that the file does not list, has not been through checkScripts.
+	if err := n.checkScript(command); err != nil {
+		return nil, err
+	}
 	for _, word := range command {
 		filled = append(filled, placeholder.ReplaceAllStringFunc(word, func(text string) string {
 			match := placeholder.FindStringSubmatch(text)
@@ -44,6 +48,67 @@ func (n Node) Fill(command []string) (filled []string, err error) {
 		}))
 	}
 	return filled, err
+}
+
+var (
+	shells = []string{"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh"}
+	// shellWord matches text in which nothing has a meaning to a shell.
+	shellWord = regexp.MustCompile(`^(?:[\pL\pN_.:/@=+,%-][\pL\pN_.:/@=+,%~#-]*)?$`)
+)
+
+// shellScript returns the script that a command gives to a shell with -c, or "". The shell may follow a program such as sudo.
+func shellScript(command []string) string {
+	shell := slices.IndexFunc(command, func(word string) bool { return slices.Contains(shells, filepath.Base(word)) })
+	if shell < 0 {
+		return ""
+	}
+	takesScript, isOptionName := false, false
+	for _, word := range command[shell+1:] {
+		switch {
+		case isOptionName, strings.HasPrefix(word, "--"):
+			isOptionName = false
+		case strings.HasPrefix(word, "-"), strings.HasPrefix(word, "+"):
+			takesScript, isOptionName = takesScript || strings.Contains(word, "c"), strings.ContainsAny(word, "oO")
+		case takesScript:
+			return word
+		default:
+			return ""
+		}
+	}
+	return ""
+}
+
+// checkScript refuses a value of the node's that a command's shell would take for code.
+func (n Node) checkScript(command []string) error {
+	for _, match := range placeholder.FindAllStringSubmatch(shellScript(command), -1) {
+		// An address is always plain, but a node with a host name has none yet when the file is checked.
+		if value, _ := n.placeholderValue(match[1], match[2]); match[1] != "address" && !shellWord.MatchString(value) {
+			return fmt.Errorf(`%s would put %s into a shell's script, where it is not a plain word; `+
+				`pass it as an argument: [sh, -c, 'program "$1"', sh, "%[1]s"]`, match[0], yamltree.Quote(value))
+		}
+	}
+	return nil
+}
+
+// checkScripts tries the commands for reboots and repairs on each node, once it has inherited its settings.
+func (c *Cluster) checkScripts(root *yamltree.Element) {
+	c.eachNodeCommand(root, func(e *yamltree.Element, command []string) {
+		for _, n := range c.Nodes {
+			if err := n.checkScript(command); err != nil {
+				e.Fail("%v", err)
+				return
+			}
+		}
+	})
+}
+
+// eachNodeCommand visits the commands that can have placeholders.
+func (c *Cluster) eachNodeCommand(root *yamltree.Element, visit func(*yamltree.Element, []string)) {
+	visit(root.Get("reboot", "command"), c.Reboot.Command)
+	for i, e := range root.Get("repair", "steps").Items() {
+		visit(e.Get("command"), c.Repair.Steps[i].Command)
+		visit(e.Get("healthCheck"), c.Repair.Steps[i].HealthCheck)
+	}
 }
 
 // placeholderValue returns the node's value for {{kind}} or {{kind:key}}, and whether such a
@@ -67,12 +132,8 @@ func checkPlaceholders(e *yamltree.Element, command []string) {
 
 // checkOperations checks the settings for reboots, repairs, backups and maintenance windows.
 func (c *Cluster) checkOperations(root *yamltree.Element) {
-	checkPlaceholders(root.Get("reboot", "command"), c.Reboot.Command)
 	c.Repair.Check(root.Get("repair"))
-	for i, e := range root.Get("repair", "steps").Items() {
-		checkPlaceholders(e.Get("command"), c.Repair.Steps[i].Command)
-		checkPlaceholders(e.Get("healthCheck"), c.Repair.Steps[i].HealthCheck)
-	}
+	c.eachNodeCommand(root, checkPlaceholders)
 	c.Backup.Check(root.Get("backup"))
 	window.Check(root.Get("maintenanceWindows"), c.MaintenanceWindows)
 }
