@@ -9,24 +9,15 @@ import (
 	"github.com/slipway-k8s/slipway/internal/plan/planner"
 )
 
-const (
-	hidden = redact.Mask
-	// secretWord ends the name of a key, flag or variable that holds a secret.
-	secretWord = `(?:passw(?:or)?d\w*|passphrase|[_-]pass|[_-]pwd?|secret(?:[_-]?id)?s?|tokens?|credentials?|` +
-		`(?:[_-]|api|access|private|secret)key|key-data|\bauth|[_-]auth|authorization|cookie|/fingerprint)`
-)
+const hidden = redact.Mask
 
 var (
 	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*PRIVATE KEY-----`)
 	// keyPart is what is left of one at the start of a log, or in a line that was clipped.
 	keyPart = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY.*|(?:.*\n)?.*-----END [A-Z ]*PRIVATE KEY-----`)
-	// label comes before a secret, also in JSON that a log has quoted.
-	label = regexp.MustCompile(`(?i)` + secretWord + `\\*["']?[ \t]*[:=][ \t]*|--[\w-]*` + secretWord + `["',]* +|` +
-		`\b(?:bearer|basic) +|\bEnvVar\{Name:[^,]*,Value:|"value\\*": *`)
 	// openLabel leaves its value to the next line, and blockLabel to all that are indented further.
-	openLabel  = regexp.MustCompile(`(?i)--[\w-]*` + secretWord + `["',\\ ]*$`)
-	blockLabel = regexp.MustCompile(`(?i)` + secretWord + `["']?: *[|>][-+\d]* *$`)
-	harmless   = regexp.MustCompile(`^(?:true|false|/(?:etc|var)/[\w./-]+)(?:$|[\s",])`)
+	openLabel  = regexp.MustCompile(`(?i)--[\w-]*` + redact.SecretWord + `["',\\ ]*$`)
+	blockLabel = regexp.MustCompile(`(?i)` + redact.SecretWord + `["']?: *[|>][-+\d]* *$`)
 	// token is a JWT, a bootstrap token, one of Vault's, or an age key.
 	token = regexp.MustCompile(`eyJ[\w-]{8,}\.[\w.-]+|\b[a-z0-9]{6}\.[a-z0-9]{16}\b|\bhv[sbr]\.[\w-]{20,}|AGE-SECRET-KEY-[\w-]+`)
 	// encoded may be a key in base64.
@@ -41,8 +32,9 @@ type scrubber func(string) string
 func (known scrubber) text(text string) string {
 	// Private keys are masked first. Masking a known key by value would also take the first and last line of every other key,
 	// which could then not be found.
-	text = known(keyPart.ReplaceAllString(privateKey.ReplaceAllString(text, hidden), hidden))
-	lines := strings.Split(planner.MaskValues([]byte(text)), "\n")
+	text = keyPart.ReplaceAllString(privateKey.ReplaceAllString(text, hidden), hidden)
+	// Names are also looked for before anything is masked by value, since a known secret may be a word such as "password".
+	lines := strings.Split(planner.MaskVariables(text), "\n")
 	open, block := false, -1
 	for i, line := range lines {
 		indent := len(line) - len(strings.TrimLeft(line, " \t"))
@@ -51,8 +43,8 @@ func (known scrubber) text(text string) string {
 		}
 		if open || block >= 0 {
 			lines[i] = line[:indent] + hidden
-		} else if at := labelled(line); at != nil {
-			lines[i] = line[:at[0]] + hidden
+		} else {
+			lines[i] = known.line(line)
 		}
 		if open = openLabel.MatchString(line); block < 0 && blockLabel.MatchString(line) {
 			block = indent
@@ -67,15 +59,20 @@ func (known scrubber) text(text string) string {
 	})
 }
 
-// labelled returns where each value starts that a line calls a secret.
-func labelled(line string) []int {
-	var starts []int
-	for _, at := range label.FindAllStringIndex(line, -1) {
-		if rest := line[at[1]:]; rest != "" && !harmless.MatchString(rest) {
-			starts = append(starts, at[1])
-		}
+// line masks the known secrets and logins of a line, and all that follows its first label.
+func (known scrubber) line(line string) string {
+	whole := planner.MaskLogins(known(line))
+	starts := redact.Labelled(line)
+	if starts == nil {
+		return whole
 	}
-	return starts
+	// The label may be a part of a secret, which is then found only in the whole line. So only what both ways show is kept.
+	head := planner.MaskLogins(known(line[:starts[0]]))
+	n := 0
+	for n < min(len(head), len(whole)) && head[n] == whole[n] {
+		n++
+	}
+	return head[:n] + hidden
 }
 
 // json scrubs each string by itself, so that the result is still JSON.

@@ -18,6 +18,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/component/mask"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/clusterfile/owned"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -77,7 +78,7 @@ func diffFiles(before, after agentapi.File) string {
 	} else if before.Mode != after.Mode && before.Mode != 0 && after.Mode != 0 {
 		head = fmt.Sprintf("mode %04o → %04o\n", before.Mode, after.Mode)
 	}
-	secret := before.Secret || after.Secret
+	secret := before.Secret || after.Secret || mayHaveBecomeSecret(before)
 	old, oldShown := mask.File(after.Path, before.Content, secret)
 	next, nextShown := mask.File(after.Path, after.Content, secret)
 	switch {
@@ -88,10 +89,27 @@ func diffFiles(before, after agentapi.File) string {
 	case !utf8.ValidString(old) || !utf8.ValidString(next):
 		return head + "its binary content changes\n"
 	}
-	if unified := hunks(old, next); unified != "" || !secret {
+	unified := hunks(MaskValues([]byte(old)), MaskValues([]byte(next)))
+	if unified != "" || onlyBookkeepingDiffers(before.Content, after.Content) {
 		return head + unified
 	}
 	return head + "a value changes that is " + mask.Hidden + "\n"
+}
+
+// mayHaveBecomeSecret says that a host's file may hold a secret without being marked. The mark is set when the file is
+// written, and nothing is written when the cluster file only turns the same value into a secret.
+func mayHaveBecomeSecret(f agentapi.File) bool {
+	const readableByAll = 0o004
+	switch folder := path.Dir(f.Path); {
+	case len(f.Content) == 0, f.Mode&readableByAll != 0:
+		return false
+	case folder == layout.Manifests:
+		// The user's own pods cannot refer to secrets.
+		return !strings.HasPrefix(path.Base(f.Path), layout.OwnPodPrefix) && bytes.Contains(f.Content, []byte("env:"))
+	case folder == layout.Config:
+		return path.Ext(f.Path) == ".env"
+	}
+	return !owned.Path(f.Path)
 }
 
 // bookkeeping finds the lines that change with everything, and tell nothing.
@@ -101,6 +119,10 @@ var bookkeeping = regexp.MustCompile(`(?m)^.*(` + strings.Join([]string{
 	action.OwnedAnnotation + ": ",
 	apiobject.FieldsAnnotation + ": ",
 }, "|") + `).*\n`)
+
+func onlyBookkeepingDiffers(before, after []byte) bool {
+	return bytes.Equal(bookkeeping.ReplaceAll(before, nil), bookkeeping.ReplaceAll(after, nil))
+}
 
 func hunks(before, after string) string {
 	unified := udiff.Unified("", "", bookkeeping.ReplaceAllString(before, ""), bookkeeping.ReplaceAllString(after, ""))
@@ -126,7 +148,7 @@ func diffObjects(live, want json.RawMessage) string {
 	return hunks(MaskValues(before), MaskValues(after))
 }
 
-// An object that was kubeadm's may hold secrets that the cluster file does not know of.
+// An object or a file may hold secrets that the cluster file does not mark as such, or that were kubeadm's.
 var (
 	urlLogin    = regexp.MustCompile(`://[^/\s]*@`)
 	secretValue = regexp.MustCompile(`(name: \w*(?:SECRET|TOKEN|PASSW|CREDENTIAL|KEY)\w*\n\s*value: ).*`)
@@ -134,7 +156,15 @@ var (
 
 // MaskValues hides the logins in URLs, and in YAML the variables that are named like secrets.
 func MaskValues(text []byte) string {
-	masked := secretValue.ReplaceAllString(urlLogin.ReplaceAllString(string(text), "://(secret)@"), "${1}(secret)")
+	return MaskVariables(MaskLogins(string(text)))
+}
+
+// MaskLogins hides the logins in URLs.
+func MaskLogins(text string) string { return urlLogin.ReplaceAllString(text, "://(secret)@") }
+
+// MaskVariables hides, in YAML, the values of the variables that are named like secrets.
+func MaskVariables(text string) string {
+	masked := secretValue.ReplaceAllString(text, "${1}(secret)")
 	// A block or a folded value goes on in the lines that are indented further than its key.
 	var shown strings.Builder
 	valueIndent := ""
