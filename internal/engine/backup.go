@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
+	"time"
 
 	"filippo.io/age"
 
@@ -63,9 +64,14 @@ func (s *Session) Backup(ctx context.Context, job BackupJob) (backup.Entry, back
 	run := &backupRun{BackupJob: job}
 	planner := planner.New(plan.Goal{Cluster: s.cluster}, catalog.ForBackup(backups.Request{To: job.To.String(), Keep: job.Keep}))
 	observed := s.ObserveFor(ctx, planner.Reads())
-	err := plan.Refused(planner.Next(observed, plan.Run{}).Refusals) // which leaves no entry in the history
+	if err := plan.Refused(planner.Next(observed, plan.Run{}).Refusals); err != nil {
+		return run.saved, run.retention, err // which leaves no entry in the history
+	}
+	last, err := s.Run(ctx, observed, Job{Planner: planner, Approval: plan.ApproveAll(), Events: job.Events, Entry: job.Entry, backup: run})
 	if err == nil {
-		_, err = s.Run(ctx, observed, Job{Planner: planner, Approval: plan.ApproveAll(), Events: job.Events, Entry: job.Entry, backup: run})
+		for _, note := range last.Notes {
+			job.Events(event.Event{Time: time.Now(), Kind: event.Notice, Code: string(note.Code), Message: note.Message})
+		}
 	}
 	return run.saved, run.retention, err
 }

@@ -111,7 +111,7 @@ func (w *world) backUp(c *command) {
 			switch n := len(w.backups); {
 			case n == 0 || w.backups[n-1].data.writes != w.api.writes:
 				w.breach(ErrTruth, "no backup has the present data")
-			case request.Keep > 0 && n > request.Keep:
+			case request.Keep > 0 && n > request.Keep && w.serving():
 				w.breach(ErrTruth, "%d backups are kept", n)
 			}
 		},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,7 +13,10 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/client/backup"
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/engine"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
+	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 const backupEvery = 3 * interval
@@ -111,5 +115,44 @@ func TestNoBackupIsTakenOfAClusterWhoseAPIIsDown(t *testing.T) {
 		c.pass(0)
 		c.wantBackups(0)
 		s.wantShown("/metrics", dutyFailing("backup", "1"))
+	})
+}
+
+// backUp takes a backup as the command does, and returns its notices.
+func (c scheduled) backUp(keep int, at time.Time) (notices []string) {
+	c.t.Helper()
+	s := c.session(c.t.Context())
+	defer s.Close()
+	job := must(engine.NewBackupJob(c.folder, c.file.Backup.Recipients, keep))
+	job.Entry = state.Run{ID: at.String(), Time: at, Command: "backup"}
+	job.Events = func(e event.Event) {
+		if e.Kind == event.Notice {
+			notices = append(notices, e.Message)
+		}
+	}
+	must(0, job.To.Prepare(c.t.Context()))
+	must(0, s.TryLock(c.t.Context(), state.Holder{Who: "ann", Command: "slipway backup", Since: at}))
+	if _, _, err := s.Backup(c.t.Context(), job); err != nil {
+		c.t.Fatal(err)
+	}
+	return notices
+}
+
+func TestTheCommandRemovesNoBackupWhileTheAPIIsDown(t *testing.T) {
+	withSchedule(t, func(c scheduled) {
+		for range 2 {
+			if notices := c.backUp(1, time.Now()); len(notices) > 0 {
+				c.t.Errorf("with the API up it said %q", notices)
+			}
+			c.wantBackups(1)
+			c.pass(time.Second)
+		}
+		for _, node := range controlPlane {
+			c.kill(node, component.APIServer)
+		}
+		if notices := c.backUp(1, time.Now()); len(notices) != 1 || !strings.Contains(notices[0], "no old backup is removed") {
+			c.t.Errorf("with the API down it said %q", notices)
+		}
+		c.wantBackups(2)
 	})
 }

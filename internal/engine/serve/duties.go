@@ -99,7 +99,7 @@ func (k *Keeper) backUp(ctx context.Context, history []state.Run, historyErr err
 			if history, err := s.History(ctx, observed); err != nil || !due(history) { // another instance may have taken it
 				return err
 			}
-			// Backups of an etcd that has started empty would push the good ones out.
+			// With nobody at hand, a backup that may be of an empty etcd must not become the newest.
 			if err := cmp.Or(plan.Refused(check.Doubts(k.goal(), observed)), observed.API.Cause()); err != nil {
 				return err
 			}

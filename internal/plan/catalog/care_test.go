@@ -34,12 +34,20 @@ func (w *world) care(verb string, args []string) []string {
 			w.do("unhealthy etcd " + m.Name)
 			w.do("unhealthy kube-apiserver " + m.Name)
 		}
-	case "backup":
-		d := must(planner.New(w.goal(), catalog.ForBackup(backups.Request{To: "backups/"})).Predict(w.observe()))
+	case "backup": // [KEEP]
+		request := backups.Request{To: "backups/"}
+		if len(args) > 0 {
+			request.Keep = must(strconv.Atoi(args[0]))
+		}
+		d := must(planner.New(w.goal(), catalog.ForBackup(request)).Predict(w.observe()))
 		if err := plan.Refused(d.Refusals); err != nil {
 			return []string{"refused: " + err.Error()}
 		}
-		return showSteps("", d.Steps)
+		lines := showSteps("", d.Steps)
+		for _, note := range d.Notes {
+			lines = append(lines, "note: "+note.Message)
+		}
+		return lines
 	case "defrag": // [--allow-outage]: no step changes a size
 		return w.defrag(slices.Contains(args, "--allow-outage"))
 	}

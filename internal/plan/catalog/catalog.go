@@ -315,11 +315,12 @@ func ForDefrag(allow plan.Allow) planner.Operation {
 	}}}
 }
 
-// ForBackup writes a backup, and removes old ones.
+// ForBackup writes a backup, and removes old ones. It reads the API only to tell whose data etcd has, and works without it.
 func ForBackup(r backups.Request) planner.Operation {
-	return planner.Operation{Reads: plan.HostsAndEtcd, Phases: []planner.Phase{{
-		Checks: []planner.Check{check.Strangers},
-		Rules:  []planner.Rule{r.Take, r.Retain},
+	return planner.Operation{Phases: []planner.Phase{{
+		Checks:  []planner.Check{planner.FirstOf(check.Strangers, check.EmptiedEtcd)},
+		Remarks: []planner.Noter{r.Notes},
+		Rules:   []planner.Rule{r.Take, r.Retain},
 	}}}
 }
 

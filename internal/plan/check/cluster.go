@@ -57,11 +57,7 @@ func changeable(v *desired.View) []plan.Refusal {
 			Remedy: "Run the same restore or recover command again",
 		}}
 	case servesOtherData(v):
-		return []plan.Refusal{{
-			Code:   plan.CodeDataLost,
-			Reason: "etcd has lost the cluster's data, and has started empty",
-			Remedy: "Put " + layout.EtcdData + " back, or: slipway restore --from BACKUP. To give the cluster up: slipway destroy " + name,
-		}}
+		return EmptiedEtcd(v)
 	case v.Identity != nil && v.KeyHolder() == nil && (v.KeyMaker() == nil || v.Scope.SkipsEdits):
 		return []plan.Refusal{noKeyHolder(v)}
 	case v.Identity == nil && anyUnreachable(v.ControlPlane) && v.Policy.NeedsCluster:
@@ -94,6 +90,19 @@ func inService(v *desired.View) []*snapshot.Host {
 func servesOtherData(v *desired.View) bool {
 	api, recorded := v.Observed.API.Get(), v.RecordedMembership().DataID
 	return api != nil && api.DataID != "" && recorded != "" && api.DataID != recorded
+}
+
+// EmptiedEtcd refuses if the API shows that etcd has other data than the cluster's.
+func EmptiedEtcd(v *desired.View) []plan.Refusal {
+	if !servesOtherData(v) {
+		return nil
+	}
+	return []plan.Refusal{{
+		Code:   plan.CodeDataLost,
+		Reason: "etcd has lost the cluster's data, and has started empty",
+		Remedy: "Put " + layout.EtcdData + " back, or: slipway restore --from BACKUP. " +
+			"To give the cluster up: slipway destroy " + v.Goal.Cluster.Name,
+	}}
 }
 
 // Destroyed refuses a cluster whose destroy or release has begun, and has not ended.

@@ -22,13 +22,47 @@ type Request struct {
 	Keep int
 }
 
-// Retain has old backups removed, once the new one is written.
+// Retain has old backups removed, once the new one is written. The snapshot of an etcd that has started
+// empty passes every verification, so it must be known to have the cluster's data before it displaces another.
 func (r Request) Retain(v *desired.View) plan.Verdict {
-	step := plan.ClusterStep(plan.KindRetention, fmt.Sprintf("keep the newest %d", r.Keep), action.Retain{Keep: r.Keep})
-	if r.Keep == 0 || v.Run.Has(step.Key()) {
+	if !r.awaitsRetention(v) || doubtAboutData(v) != "" {
 		return plan.Verdict{}
 	}
-	return plan.Offer(step)
+	return plan.Offer(r.retention())
+}
+
+// Notes says why old backups are not removed.
+func (r Request) Notes(v *desired.View) []plan.Note {
+	doubt := doubtAboutData(v)
+	if !r.awaitsRetention(v) || doubt == "" {
+		return nil
+	}
+	return []plan.Note{{
+		Code:    plan.CodeDeferred,
+		Message: "no old backup is removed, since this one is not known to have the cluster's data: " + doubt,
+	}}
+}
+
+func (r Request) retention() plan.Step {
+	return plan.ClusterStep(plan.KindRetention, fmt.Sprintf("keep the newest %d", r.Keep), action.Retain{Keep: r.Keep})
+}
+
+func (r Request) awaitsRetention(v *desired.View) bool {
+	return r.Keep > 0 && !v.Run.Has(r.retention().Key())
+}
+
+// doubtAboutData says why etcd's data is not known to be the cluster's, or "".
+func doubtAboutData(v *desired.View) string {
+	switch api, recorded := v.Observed.API.Get(), v.RecordedMembership().DataID; {
+	case api == nil:
+		return "the API cannot be read"
+	case api.DataID == recorded:
+		return ""
+	case recorded == "":
+		return "the hosts have no record of it until slipway apply has run"
+	default:
+		return "the API lacks the cluster's namespace kube-system"
+	}
 }
 
 // Take chooses the host to take a backup on, among those whose etcd serves: one
