@@ -154,7 +154,8 @@ func TestEachClusterGetsALine(t *testing.T) {
 		all["prod"].record(t,
 			state.Run{ID: "1", Time: backup.Add(-time.Hour), Command: "backup", Result: state.Succeeded},
 			state.Run{ID: "2", Time: backup, Command: "backup --to=elsewhere", Result: state.Succeeded},
-			state.Run{ID: "3", Time: backup.Add(time.Minute), Command: "backup", Result: state.Failed})
+			state.Run{ID: "3", Time: backup.Add(time.Minute), Command: "backup", Result: state.Failed},
+			state.Run{ID: "4", Time: backup.Add(1000 * time.Hour), Command: "backup", Result: state.Succeeded})
 		all["edited"].Edit("w2", func(h *state.Host) {
 			kubelet := h.Processes[component.Kubelet]
 			kubelet.Fingerprint = "0123"

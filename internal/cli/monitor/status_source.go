@@ -136,7 +136,7 @@ func (r *hostReader) addBackups(ctx context.Context, summary *status.Summary) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if history, err := r.session.History(ctx, r.observed); err == nil {
-		summary.AddBackups(history)
+		summary.AddBackups(history, time.Now())
 	}
 }
 

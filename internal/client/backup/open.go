@@ -9,11 +9,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"filippo.io/age"
 
 	"github.com/slipway-k8s/slipway/internal/client/etcd"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // Verified is a backup that has passed every check.
@@ -40,7 +42,7 @@ func (p Place) Open(ctx context.Context, identities []age.Identity, cluster stri
 		if err != nil {
 			return nil, err
 		}
-		if p.name, err = newest(p, entries, cluster); err != nil {
+		if p.name, err = newest(p, entries, cluster, time.Now()); err != nil {
 			return nil, err
 		}
 	}
@@ -81,7 +83,7 @@ func (v *Verified) fill(ctx context.Context, archive io.Reader, identities []age
 
 // newest never falls back on an older backup: that loses data, so it is for the
 // operator to choose.
-func newest(p Place, entries []Entry, cluster string) (string, error) {
+func newest(p Place, entries []Entry, cluster string, now time.Time) (string, error) {
 	var clusters []string
 	var candidates []Entry
 	for _, e := range entries {
@@ -102,6 +104,11 @@ func newest(p Place, entries []Entry, cluster string) (string, error) {
 		return "", fmt.Errorf("%s holds backups of the clusters %s: name a file from slipway backup list", p, strings.Join(clusters, ", "))
 	}
 	last := candidates[len(candidates)-1]
+	// Revisions cannot settle the order either, since a restore changes them.
+	if len(candidates) > 1 && state.InFuture(last.Taken, now) {
+		return "", fmt.Errorf("%s is dated in the future, so it may not be the newest backup: name a file from slipway backup list",
+			last.Location)
+	}
 	if last.State == Damaged {
 		return "", fmt.Errorf("%s, the newest backup: %s\n  To use an older one, name it from slipway backup list",
 			last.Location, last.Problem)

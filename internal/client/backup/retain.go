@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // Retention is what Retain did.
 type Retention struct {
 	Removed []Entry
-	// Damaged are the backups that failed their check. They were neither counted nor removed.
+	// Damaged are the backups that failed their check, or are dated in the future. They were neither counted nor removed.
 	Damaged []Entry
 }
 
@@ -49,6 +52,9 @@ func Retain(ctx context.Context, p Place, saved Entry, keep int) (Retention, err
 			return done, fmt.Errorf("%s does not read back, so nothing was removed: %s", e.Location, e.Problem)
 		case e.State != Good:
 			done.Damaged = append(done.Damaged, e)
+		case isPostdated(e, saved, time.Now()):
+			e.Problem = "it is dated in the future"
+			done.Damaged = append(done.Damaged, e)
 		case keep > 0:
 			keep--
 		default:
@@ -63,4 +69,10 @@ func Retain(ctx context.Context, p Place, saved Entry, keep int) (Retention, err
 		}
 	}
 	return done, nil
+}
+
+// isPostdated says that a backup is dated in the future by both the clock that dated the new one and this machine's.
+// Its real age is unknown, so it may neither displace another nor be removed as old.
+func isPostdated(e, saved Entry, now time.Time) bool {
+	return state.InFuture(e.Taken, saved.Taken) && state.InFuture(e.Taken, now)
 }

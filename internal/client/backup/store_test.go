@@ -188,3 +188,44 @@ func TestLeftoversOfThisClusterAreSwept(t *testing.T) {
 		t.Errorf("the folder holds %v, want %v", got, want)
 	}
 }
+
+func (f *fixture) saveAt(location string, taken time.Time) Entry {
+	c := f.content()
+	c.Taken = taken
+	return must(f.trySave(location, c))
+}
+
+func TestABackupDatedInTheFutureIsNotChosenOverOthers(t *testing.T) {
+	f, dir := newFixture(t, 1), t.TempDir()
+	ahead := f.saveAt(dir, time.Now().Add(1000*time.Hour))
+	must(f.open(dir)) // There is no other to choose.
+	f.saveAt(dir, time.Now())
+	_, err := f.open(dir)
+	expect(t, "the folder", err, ahead.Name+" is dated in the future")
+	must(f.open(ahead.Location))
+
+	dir = t.TempDir()
+	f.saveAt(dir, time.Now())
+	slightly := f.saveAt(dir, time.Now().Add(time.Minute))
+	if v := must(f.open(dir)); v.Location != slightly.Location {
+		t.Errorf("opened %s, want %s", v.Location, slightly.Location)
+	}
+}
+
+func TestABackupDatedInTheFutureDisplacesNoOther(t *testing.T) {
+	f, dir, now := newFixture(t, 1), t.TempDir(), time.Now()
+	p := must(ParsePlace(dir))
+	oldest := f.saveAt(dir, now.Add(-2*time.Hour))
+	f.saveAt(dir, now.Add(-time.Hour))
+	ahead := f.saveAt(dir, now.Add(1000*time.Hour))
+	done := must(Retain(t.Context(), p, f.saveAt(dir, now), 2))
+	if len(done.Removed) != 1 || done.Removed[0].Name != oldest.Name || len(done.Damaged) != 1 || done.Damaged[0].Name != ahead.Name {
+		t.Errorf("retention did %+v", done)
+	}
+
+	// If it is the workstation's clock that is behind, the folder must not grow for ever.
+	done = must(Retain(t.Context(), p, f.saveAt(dir, now.Add(1001*time.Hour)), 1))
+	if len(done.Removed) != 3 {
+		t.Errorf("retention did %+v", done)
+	}
+}

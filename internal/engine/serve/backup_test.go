@@ -156,3 +156,13 @@ func TestTheCommandRemovesNoBackupWhileTheAPIIsDown(t *testing.T) {
 		c.wantBackups(2)
 	})
 }
+
+func TestABackupDatedInTheFutureDoesNotSuspendTheSchedule(t *testing.T) {
+	withSchedule(t, func(c scheduled) {
+		c.backUp(0, time.Now().Add(1000*time.Hour))
+		c.pass(backupEvery)
+		s := c.serve(interval)
+		c.pass(2 * interval)
+		s.wantShown("/", "Last backup: "+c.wantBackups(2)[1].Taken.Format(time.DateTime))
+	})
+}

@@ -64,10 +64,11 @@ func (k *Keeper) workQueue(ctx context.Context, observed state.Cluster) (busy bo
 	return busy || slices.ContainsFunc(turn.Next.Entries, state.QueueEntry.UnderWay)
 }
 
-// lastBackup returns the last backup that went where the cluster file says, or the zero value.
+// lastBackup returns the last backup that went where the cluster file says, or the zero value. One that
+// is dated in the future does not count, or no other would be due until then.
 func lastBackup(history []state.Run) time.Time {
 	for _, run := range slices.Backward(history) {
-		if run.Command == "backup" && run.Result == state.Succeeded {
+		if run.Command == "backup" && run.Result == state.Succeeded && !state.InFuture(run.Time, time.Now()) {
 			return run.Time
 		}
 	}

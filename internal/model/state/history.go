@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // The bounds of the history, which keep its changes well under 1 MiB.
@@ -25,6 +26,12 @@ const (
 )
 
 var routine = []string{"backup", "serve", UpkeepCommand, string(Reboot), string(Repair)}
+
+// clockTolerance is how far apart two clocks may be that are both taken to be right.
+const clockTolerance = 5 * time.Minute
+
+// InFuture says that a date is so far after now that one of the two clocks was wrong.
+func InFuture(date, now time.Time) bool { return date.Sub(now) > clockTolerance }
 
 // MergeHistory joins copies of the history, oldest run first. A run that one copy
 // saw end is taken from that copy.

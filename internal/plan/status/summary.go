@@ -74,10 +74,12 @@ func (s *Summary) noteExpiry(end time.Time) {
 	}
 }
 
-// AddBackups notes the last backup in a history, wherever it went.
-func (s *Summary) AddBackups(history []state.Run) {
+// AddBackups notes the last backup in a history, wherever it went. One that is dated in the future would hide
+// that backups have stopped, so it does not count.
+func (s *Summary) AddBackups(history []state.Run, now time.Time) {
 	for _, run := range history {
-		if verb, _, _ := strings.Cut(run.Command, " "); verb == "backup" && run.Result == state.Succeeded {
+		verb, _, _ := strings.Cut(run.Command, " ")
+		if verb == "backup" && run.Result == state.Succeeded && !state.InFuture(run.Time, now) {
 			s.LastBackup = run.Time
 		}
 	}

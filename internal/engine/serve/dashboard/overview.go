@@ -101,7 +101,7 @@ func newClusterLine(s snapshot) clusterLine {
 		Stale: s.Blind != "", ExpiresSoon: slices.ContainsFunc(s.Certificates, status.CertificateStatus.ExpiresSoon),
 	}
 	if s.History != nil {
-		l.AddBackups(s.History)
+		l.AddBackups(s.History, time.Now())
 	}
 	if len(notes) > 0 && notes[0].Tone != quiet {
 		l.Problem, _, _ = strings.Cut(strings.TrimSpace(notes[0].Subject+" "+notes[0].Text), "\n")
