@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,7 @@ import (
 const (
 	ageSuffix     = ".age"
 	receiptSuffix = ".json"
+	timeInName    = "20060102T150405.000Z"
 	maxReceipt    = 64 << 10
 	maxReads      = 8
 )
@@ -43,7 +45,19 @@ type Receipt struct {
 func (r Receipt) namePrefix() string { return fmt.Sprintf("%s-%.8s-", r.Cluster, r.ClusterID) }
 
 func (r Receipt) name() string {
-	return r.namePrefix() + r.Taken.UTC().Format("20060102T150405.000Z") + ".tar" + ageSuffix
+	return r.namePrefix() + r.Taken.UTC().Format(timeInName) + ".tar" + ageSuffix
+}
+
+var givenName = regexp.MustCompile(`^(.+)-[^-]{1,8}-([0-9T.]+Z)\.tar\.age$`)
+
+// parseName reads a name that Save has given.
+func parseName(name string) (cluster string, taken time.Time, ok bool) {
+	parts := givenName.FindStringSubmatch(name)
+	if parts == nil {
+		return "", time.Time{}, false
+	}
+	taken, err := time.Parse(timeInName, parts[2])
+	return parts[1], taken, err == nil
 }
 
 // State is what can be said of an archive without a key.
@@ -71,6 +85,8 @@ type Entry struct {
 	Receipt
 	// tag is the store's, now.
 	tag string
+	// badReceipt says that it has a receipt, and so was complete, but that the receipt cannot be read.
+	badReceipt bool
 }
 
 // List returns the archives at a place, oldest first. It reads only receipts.
@@ -126,9 +142,9 @@ func describe(ctx context.Context, s store, o object) (Entry, error) {
 	var r Receipt
 	switch err := decodeVersioned(data, "its receipt", &r); {
 	case err != nil:
-		e.Problem = err.Error()
+		e.Problem, e.badReceipt = err.Error(), true
 	case r.ClusterID == "" || r.Digest == "":
-		e.Problem = "its receipt is not one of Slipway's"
+		e.Problem, e.badReceipt = "its receipt is not one of Slipway's", true
 	case r.Size != o.size:
 		e.Receipt, e.State, e.Problem = r, Damaged, fmt.Sprintf("%v: it has %d bytes, and was written with %d", errDamaged, o.size, r.Size)
 	default:

@@ -104,6 +104,12 @@ func newest(p Place, entries []Entry, cluster string, now time.Time) (string, er
 		return "", fmt.Errorf("%s holds backups of the clusters %s: name a file from slipway backup list", p, strings.Join(clusters, ", "))
 	}
 	last := candidates[len(candidates)-1]
+	for _, e := range slices.Backward(entries) {
+		if e.badReceipt && mayFollow(e, last) {
+			return "", fmt.Errorf("%s may be the newest backup, but %s\n  Name it to use it without its receipt, or name the older %s",
+				e.Location, e.Problem, last.Location)
+		}
+	}
 	// Revisions cannot settle the order either, since a restore changes them.
 	if len(candidates) > 1 && state.InFuture(last.Taken, now) {
 		return "", fmt.Errorf("%s is dated in the future, so it may not be the newest backup: name a file from slipway backup list",
@@ -114,4 +120,13 @@ func newest(p Place, entries []Entry, cluster string, now time.Time) (string, er
 			last.Location, last.Problem)
 	}
 	return last.Name, nil
+}
+
+// mayFollow says that an archive whose receipt cannot be read may be a later backup of the same cluster.
+// Of one that the operator has named, only the file's time is known.
+func mayFollow(e, known Entry) bool {
+	if cluster, taken, ok := parseName(e.Name); ok {
+		return cluster == known.Cluster && taken.After(known.Taken)
+	}
+	return e.Taken.After(known.Taken)
 }

@@ -229,3 +229,37 @@ func TestABackupDatedInTheFutureDisplacesNoOther(t *testing.T) {
 		t.Errorf("retention did %+v", done)
 	}
 }
+
+func TestAReceiptThatCannotBeReadDoesNotSelectAnOlderBackup(t *testing.T) {
+	for name, spoil := range map[string]func([]byte) []byte{
+		"truncated":      func(data []byte) []byte { return data[:len(data)/2] },
+		"empty":          func([]byte) []byte { return nil },
+		"a newer format": func([]byte) []byte { return []byte(`{"format": 99}`) },
+		"incomplete":     func([]byte) []byte { return []byte(`{"format": 1}`) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, dir := newFixture(t, 1), t.TempDir()
+			s := must(ParsePlace(dir)).store
+			older, newer := f.save(dir), f.save(dir)
+			edit(t, s, newer.Name+receiptSuffix, spoil)
+			_, err := f.open(dir)
+			expect(t, "the newer", err, newer.Location)
+			expect(t, "the older", err, older.Location)
+			must(f.open(newer.Location))
+			must(f.open(older.Location))
+
+			// Neither an earlier one nor another cluster's stands in the way.
+			latest := f.save(dir)
+			f.manifest.Identity.Cluster = "prod-eu"
+			edit(t, s, f.save(dir).Name+receiptSuffix, spoil)
+			if v := must(f.open(dir)); v.Location != latest.Location {
+				t.Errorf("opened %s, want %s", v.Location, latest.Location)
+			}
+
+			named := f.save(dir + "/before-upgrade.age")
+			edit(t, s, named.Name+receiptSuffix, spoil)
+			_, err = f.open(dir)
+			expect(t, "one whose name tells nothing", err, named.Location)
+		})
+	}
+}
