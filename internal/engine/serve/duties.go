@@ -64,10 +64,11 @@ func (k *Keeper) workQueue(ctx context.Context, observed state.Cluster) (busy bo
 	return busy || slices.ContainsFunc(turn.Next.Entries, state.QueueEntry.UnderWay)
 }
 
-// lastBackup returns the last backup that went where the cluster file says, or the zero value.
+// lastBackup returns the last backup that went where the cluster file says, or the zero value. One that
+// is dated in the future does not count, or no other would be due until then.
 func lastBackup(history []state.Run) time.Time {
 	for _, run := range slices.Backward(history) {
-		if run.Command == "backup" && run.Result == state.Succeeded {
+		if run.Command == "backup" && run.Result == state.Succeeded && !state.InFuture(run.Time, time.Now()) {
 			return run.Time
 		}
 	}
@@ -99,7 +100,7 @@ func (k *Keeper) backUp(ctx context.Context, history []state.Run, historyErr err
 			if history, err := s.History(ctx, observed); err != nil || !due(history) { // another instance may have taken it
 				return err
 			}
-			// Backups of an etcd that has started empty would push the good ones out.
+			// With nobody at hand, a backup that may be of an empty etcd must not become the newest.
 			if err := cmp.Or(plan.Refused(check.Doubts(k.goal(), observed)), observed.API.Cause()); err != nil {
 				return err
 			}
