@@ -136,10 +136,12 @@ func Apply(ctx context.Context, hosts engine.Dialer, file []byte, events event.S
 	d, err := planner.Assess(observed, func(inquiry plan.Inquiry) plan.Answers { return s.Inquire(ctx, observed, inquiry, blobs{}) })
 	planner.Preflight(observed, &d, func(inspection plan.Inspection) plan.Inspected { return s.Inspect(ctx, inspection) })
 	steps = len(d.Steps)
-	if err = errors.Join(err, plan.Refused(d.Refusals)); err == nil && steps > 0 {
-		d, err = s.Run(ctx, observed, engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Blobs: blobs{}, Events: events})
+	if err = errors.Join(err, plan.Refused(d.Refusals)); err != nil || steps == 0 {
+		return steps, errors.Join(err, plan.SkippedHosts(d.Notes))
 	}
-	return steps, errors.Join(err, plan.SkippedHosts(d.Notes))
+	// As in the CLI, nothing holds on to the prediction during the run.
+	last, err := s.Run(ctx, observed, engine.Job{Planner: planner, Approval: plan.Approve(d.Steps), Blobs: blobs{}, Events: events})
+	return steps, errors.Join(err, plan.SkippedHosts(last.Notes))
 }
 
 func artifacts() (set release.Set) {
