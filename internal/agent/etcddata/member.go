@@ -71,7 +71,7 @@ func (m *Manager) checkEtcdStopped(ctx context.Context) error {
 // running etcd does not hold it up, and damage is only an error.
 func ReadRevision(ctx context.Context, _ agentapi.None) (int64, error) {
 	revisions, err := etcd.ReadRevisions(ctx, memberDatabase)
-	if err != nil {
+	if err != nil && !errors.Is(err, etcd.ErrNoKeys) { // A member that is joining has none yet.
 		return 0, fmt.Errorf("read etcd's database: %w", err)
 	}
 	return revisions.Current, nil

@@ -59,6 +59,9 @@ func ReadRevisions(ctx context.Context, database string) (Revisions, error) {
 	return scan(ctx, file, info.Size(), func(_, _ []byte, _ bool) {})
 }
 
+// ErrNoKeys is the error for a database that is whole, and empty.
+var ErrNoKeys = errors.New("the snapshot holds no keys")
+
 // revisionSize is that of two numbers with "_" between. A deletion's has a "t" after it.
 const revisionSize = 17
 
@@ -89,7 +92,7 @@ func scan(ctx context.Context, file io.ReaderAt, size int64, each func(key, valu
 	case err != nil:
 		return found, fmt.Errorf("the snapshot is damaged: %w", err)
 	case found.Newest == 0:
-		return found, errors.New("the snapshot holds no keys")
+		return found, ErrNoKeys
 	}
 	return found, nil
 }
