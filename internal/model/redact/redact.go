@@ -82,8 +82,9 @@ func (s *Secrets) Text(text string) string {
 func spellings(secret string) []string {
 	parts := withEncodings(secret)
 	for line := range strings.Lines(secret) {
+		isComment := strings.HasPrefix(strings.TrimSpace(line), "#")
 		for _, value := range LabelledValues(line) {
-			if !commonWord.MatchString(value) {
+			if !isComment && !commonWord.MatchString(value) {
 				parts = append(parts, withEncodings(value)...)
 			}
 		}

@@ -79,7 +79,9 @@ func TestASecretIsFoundWhereverTheWritesAreSplit(t *testing.T) {
 
 func TestASecretIsFoundEncodedAndWithoutItsLabel(t *testing.T) {
 	secrets := New("p@ss/word", "user = \"shop\"\npassword = \"hunter2\"\nauth = none\nAuthorization: Bearer t0k/en\ntoken = true\n")
+	secrets.Add("# basic authentication for the webhook\n")
 	for text, want := range map[string]string{
+		"--authentication-config":       "--authentication-config",
 		"--url=db?p=p%40ss%2Fword&a":    "--url=db?p=(secret)&a",
 		"cEBzcy93b3Jk":                  Mask,
 		"clipped p%40ss%...":            "clipped (secret)",
