@@ -107,11 +107,11 @@ func (w *world) backUp(c *command) {
 		contacts:      isControlPlane,
 		votingWorkers: true,
 		settle:        func(*run) planner.Operation { return catalog.ForBackup(request) },
-		check: func(*run) {
+		check: func(r *run) {
 			switch n := len(w.backups); {
 			case n == 0 || w.backups[n-1].data.writes != w.api.writes:
 				w.breach(ErrTruth, "no backup has the present data")
-			case request.Keep > 0 && n > request.Keep && w.serving():
+			case request.Keep > 0 && n > request.Keep && r.through(component.APIServer):
 				w.breach(ErrTruth, "%d backups are kept", n)
 			}
 		},

@@ -34,7 +34,7 @@ func TestStories(t *testing.T) { play(t, *firstSeed, *seeds) }
 
 // These seeds come to races and pairs of faults that the first thousand do not. A change to the stories gives them others.
 func TestRareStories(t *testing.T) {
-	for _, seed := range []uint64{96, 8969, 20171, 30520, 39197, 62097, 82797, 87341, 90599, 94071} {
+	for _, seed := range []uint64{96, 8969, 20171, 30520, 39197, 41658, 62097, 82797, 87341, 90599, 94071} {
 		play(t, seed, 1)
 	}
 }
