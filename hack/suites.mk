@@ -1,7 +1,7 @@
 # The suites of `make test-long`. Each names its tests without their prefix TestLong, and has an hour.
 suite.addons := Addons PublishedAddons ExternalCloud Drains
 suite.arm64 := ARM64
-suite.artifacts := Install Official AirGap MirrorPaths
+suite.artifacts := Install Official AirGap MirrorPaths Sharing
 suite.changes := DailyAccess WalkThrough LiveCluster Membership Batches SingleNode
 suite.disasters := Advice Disasters DamagedRecords ReplacedControlPlanes Snapshot SupportBundle RealEtcd37
 suite.hosts := Hosts Runtimes FlagFiles Overrides BootWithoutQuorum BootWithReplacedManifest
@@ -17,7 +17,7 @@ suite.serve := Pools Reboot Serve ServeUnit OneView PageInChromium OverviewInChr
 suite.simulation := Stories
 suite.slow := SlowMachine
 suite.soak := Soak
-suite.upgrades := WayBack OneHostUpgrade InPlace OldParts Newest
+suite.upgrades := WayBack Overlaps OneHostUpgrade InPlace OldParts Newest
 suite.upkeep := LeftAlone Alerts
 suite.walk := Walk
 

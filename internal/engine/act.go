@@ -87,6 +87,8 @@ func (t *task) act(ctx context.Context, act action.Action) error {
 		return runGate(ctx, t.session.cluster, a)
 	case action.ApplyObjects:
 		return t.applyObjects(ctx, a)
+	case action.UpgradeProxy:
+		return t.upgradeProxy(ctx, a)
 	case action.DeleteObjects:
 		return t.deleteObjects(ctx, a)
 	case action.DeleteRecords:

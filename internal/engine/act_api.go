@@ -75,27 +75,32 @@ func (t *task) applyObjects(ctx context.Context, a action.ApplyObjects) error {
 		return t.applyAll(ctx, a.Objects)
 	}
 	before := t.reached(ctx, a.Serving.Nodes)
-	held := make([]apiobject.Object, len(a.Objects))
-	for i, object := range a.Objects {
-		held[i] = object.Held()
-	}
-	if err := t.applyAll(ctx, held); err != nil {
+	if err := t.applyAll(ctx, lists.Map(a.Objects, apiobject.Object.Held)); err != nil {
 		return err
 	}
-	err := t.awaitReady(ctx, *a.Serving, before)
-	if err == nil {
-		err = t.awaitPaths(ctx, before)
+	if err := t.awaitServing(ctx, *a.Serving, before); err != nil {
+		return t.revertObjects(ctx, err, "The change", a.Previous...)
 	}
-	if err == nil {
-		return t.applyAll(ctx, a.Objects)
+	return t.applyAll(ctx, a.Objects)
+}
+
+// awaitServing has a workload's pods replaced, and waits until their nodes reach what they did before.
+func (t *task) awaitServing(ctx context.Context, until action.Ready, before reach) error {
+	if err := t.awaitReady(ctx, until, before); err != nil {
+		return err
 	}
+	return t.awaitPaths(ctx, before)
+}
+
+// revertObjects applies the objects from before a change that has failed, unless it was only interrupted.
+func (t *task) revertObjects(ctx context.Context, failure error, subject string, previous ...apiobject.Object) error {
 	if ctx.Err() != nil {
-		return err
+		return failure
 	}
-	if undoErr := t.applyAll(ctx, a.Previous); undoErr != nil {
-		return loop.Rejection(fmt.Sprintf("%v\nThe change could not be reverted: %v", err, undoErr))
+	if err := t.applyAll(ctx, previous); err != nil {
+		return loop.Rejection(fmt.Sprintf("%v\n%s could not be reverted: %v", failure, subject, err))
 	}
-	return loop.Rejection(err.Error() + "\nThe change was reverted.")
+	return loop.Rejection(fmt.Sprintf("%v\n%s was reverted.", failure, subject))
 }
 
 // applyAll applies workloads last, so that their pods find what they use.

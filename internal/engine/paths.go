@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
 // reach has, by node, addresses that the node must reach.
@@ -55,8 +56,9 @@ func (t *task) reached(ctx context.Context, nodes []string) reach {
 // awaitPaths waits until each node has reached all that it must. A node that has is not asked again.
 func (t *task) awaitPaths(ctx context.Context, wanted reach) error {
 	left := slices.Sorted(maps.Keys(wanted))
+	newProxy := t.step.IsOf(component.KubeProxy) || plan.Has[action.UpgradeProxy](t.step)
 	return t.slowdown(left...).For(ctx, listInterval, agentapi.PathPatience, t.waiting, func(ctx context.Context) (string, error) {
-		found := t.tryPaths(ctx, left, t.step.IsOf(component.KubeProxy))
+		found := t.tryPaths(ctx, left, newProxy)
 		left = slices.DeleteFunc(left, func(node string) bool {
 			return found[node].Cause() == nil && found[node].Get().Lost(wanted[node]) == nil
 		})

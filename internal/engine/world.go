@@ -41,6 +41,8 @@ type world struct {
 	spread spread.Spread
 	// movingDNS lets one drain at a time evict CoreDNS.
 	movingDNS sync.Mutex
+	// proxyUpgrades all write one DaemonSet.
+	proxyUpgrades trials
 
 	// history is the runs that were on record when this one began.
 	history []state.Run

@@ -194,13 +194,22 @@ func TestLongAirGap(t *testing.T) {
 	})
 	r.Stage("a layer that a host has does not travel", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) { f.Addons[0].Images = []string{idle} })
+		for _, h := range r.Hosts() {
+			defer filterInput(h, "tcp sport 7451 counter")()
+		}
 		sent := map[string]int64{}
-		for line := range strings.Lines(r.Apply("--output=json").OK()) {
-			if e := rig.Decode[rig.Event](r, line); e.Kind == "progress" {
-				sent[e.Node] = e.Bytes
+		for _, e := range r.Apply("--output=json").Exits(rig.Done).Events() {
+			sent[e.Node] = max(sent[e.Node], e.Bytes)
+		}
+		for _, h := range r.Hosts() {
+			var fromHosts int64
+			_, counter, _ := strings.Cut(h.Run("nft", "list table inet test"), " bytes ")
+			_, err := fmt.Sscan(counter, &fromHosts)
+			r.NoError(err)
+			if got := sent[h.Name] + fromHosts; got == 0 || got > 16<<10 {
+				r.Errorf("%s got %d bytes from the workstation and %d from hosts, and needs only the manifest", h.Name, sent[h.Name], fromHosts)
 			}
 		}
-		rig.Equal(r, "whether both were sent the manifest alone", len(sent) == 2 && max(sent[cp.Name], sent[spare.Name]) < 16<<10, true)
 	})
 	r.Stage("an upgrade sends only what is new", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) { f.Kubernetes = rig.Kubernetes })

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -41,7 +42,10 @@ func testUpgrade(r *rig.Rig) {
 	firstStop := slices.IndexFunc(events, func(e rig.Event) bool { return strings.HasPrefix(e.Message, "restart") })
 	rig.Equal(r, "the hosts whose uploads began before anything stopped, and after",
 		[]int{len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(rig.Batches(events[:firstStop], "upload")...))))), len(rig.Batches(events[firstStop:], "upload"))}, []int{5, 0})
-	expectSentOnce(r, events)
+	expectSentAtMost(r, events, 1, rig.Kubernetes) // a copy for each host would be about twice the bundle
+	for _, h := range r.Workers() {
+		expectProxyReplacedUnderDrain(r, h, events)
+	}
 	r.Slipway("status").Exits(rig.Done)
 
 	for _, h := range r.ControlPlanes() {
@@ -55,8 +59,8 @@ func testUpgrade(r *rig.Rig) {
 	kube.Run("delete", "deployment,poddisruptionbudget,service", app, "--cascade=foreground")
 }
 
-// expectSentOnce expects the hosts to have passed the artifacts on. A copy for each would be about twice the bundle.
-func expectSentOnce(r *rig.Rig, events []rig.Event) {
+// expectSentAtMost compares what the workstation has uploaded with the size of a version's bundle.
+func expectSentAtMost(r *rig.Rig, events []rig.Event, bundles int64, version string) {
 	r.Helper()
 	byStep := map[int]int64{}
 	for _, e := range events {
@@ -66,12 +70,27 @@ func expectSentOnce(r *rig.Rig, events []rig.Event) {
 	for _, bytes := range byStep {
 		sent += bytes
 	}
-	bundle, err := os.Stat(rig.Bundle(rig.Kubernetes))
+	bundle, err := os.Stat(rig.Bundle(version))
 	if err != nil {
 		r.Fatal(err)
 	}
-	if sent == 0 || sent > bundle.Size() {
+	if sent == 0 || sent > bundles*bundle.Size() {
 		r.Errorf("the workstation has sent %d MiB, of a bundle of %d", sent>>20, bundle.Size()>>20)
+	}
+}
+
+// expectProxyReplacedUnderDrain expects a worker's kube-proxy to date from the step that drained and uncordoned it.
+func expectProxyReplacedUnderDrain(r *rig.Rig, h rig.Host, events []rig.Event) {
+	r.Helper()
+	ofDrain := func(kind string) time.Time {
+		return events[slices.IndexFunc(events, func(e rig.Event) bool {
+			return e.Kind == kind && e.Node == h.Name && strings.HasPrefix(e.Message, "drain")
+		})].Time
+	}
+	pods := rig.Get[corev1.PodList](r.Kube(), "pods", "--namespace=kube-system", "--selector=k8s-app=kube-proxy", "--field-selector=spec.nodeName="+h.Name)
+	started := pods.Items[0].Status.ContainerStatuses[0].State.Running.StartedAt.Time
+	if from, until := ofDrain("started").Truncate(time.Second), ofDrain("done"); started.Before(from) || started.After(until) {
+		r.Errorf("kube-proxy on %s started at %v, and the node was drained from %v to %v", h.Name, started, from, until)
 	}
 }
 

@@ -128,6 +128,8 @@ func (r *run) act(t *task, act action.Action) error {
 	// The API.
 	case action.ApplyObjects:
 		return r.api.applyAll(a.Objects)
+	case action.UpgradeProxy:
+		return r.upgradeProxy(m, a)
 	case action.SetNodeMetadata:
 		return r.api.setMetadata(a)
 	case action.Alert:

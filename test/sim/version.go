@@ -1,12 +1,15 @@
 package sim
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
@@ -100,6 +103,29 @@ func (w *world) checkSkew(m *machine, p *process) {
 			w.etcdMinor = minor
 		}
 	}
+}
+
+// upgradeProxy holds the new kube-proxy to the skew rule, and to a drained node that has its image.
+func (r *run) upgradeProxy(m *machine, a action.UpgradeProxy) error {
+	var set appsv1.DaemonSet
+	if err := json.Unmarshal(a.DaemonSet.JSON, &set); err != nil {
+		return err
+	}
+	image := set.Spec.Template.Spec.Containers[0].Image
+	_, version, _ := strings.Cut(image, ":v")
+	isOlder := func(o *machine) bool {
+		return r.servesAPI(o) && o.processes[component.APIServer].behaves < release.MinorOf(version)
+	}
+	if older := r.any(isOlder); older != nil {
+		r.breach(ErrSkew, "%s on %s is newer than the API server on %s", image, m, older)
+	}
+	if m.disk.Images[image] == "" {
+		r.breach(ErrSkew, "%s is to run %s, which it lacks", m, image)
+	}
+	if set.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType || !r.api.nodes[a.Node].Drained {
+		r.breach(ErrDrain, "kube-proxy is replaced under pods, in the step of %s", m)
+	}
+	return r.api.apply(a.DaemonSet)
 }
 
 // kubeletReaches says that a host's kubelet may be led to the API server of another.

@@ -194,7 +194,7 @@ func (r *Restarter) switchTo(ctx context.Context, j *inventory.Journal, s invent
 			if err := r.Await(healthy, req, starting); err != nil || target.Node == "" {
 				return err
 			}
-			if err := r.awaitNode(healthy, target.Node, stopped, j.Timeout, report); err != nil {
+			if err := r.awaitNode(healthy, target, stopped, j.Timeout, report); err != nil {
 				return r.withRecentLog(ctx, target.Runner, err)
 			}
 			return nil

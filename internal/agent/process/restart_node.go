@@ -11,13 +11,17 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/agent/kubeapi"
 	"github.com/slipway-k8s/slipway/internal/lib/wait"
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
 // awaitNode waits until a kubelet that started after since has reached the API, and its Node is Ready. The Node
 // alone is not enough, since it may still show what the previous kubelet reported.
-func (r *Restarter) awaitNode(ctx context.Context, name string, since time.Time, timeout time.Duration, report func(string)) error {
+func (r *Restarter) awaitNode(
+	ctx context.Context, kubelet agentapi.RestartTarget, since time.Time, timeout time.Duration, report func(string),
+) error {
+	name := kubelet.Node
 	err := r.Slowdown.For(ctx, 200*time.Millisecond, timeout, report, func(ctx context.Context) (string, error) {
 		var lease struct {
 			Spec struct{ RenewTime time.Time }
@@ -44,7 +48,7 @@ func (r *Restarter) awaitNode(ctx context.Context, name string, since time.Time,
 		}
 		return "", nil
 	})
-	if err != nil {
+	if err != nil || kubelet.ProxyFollows {
 		return err
 	}
 	return r.awaitProbes(ctx, name, since, report)

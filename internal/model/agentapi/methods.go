@@ -184,6 +184,8 @@ type RestartTarget struct {
 	Stays []string `json:"stays,omitempty"`
 	// Node, for a kubelet, must be Ready and have heard from it since its start.
 	Node string `json:"node,omitempty"`
+	// ProxyFollows says that the Node is drained and its kube-proxy is replaced next, so no pod's probe is worth waiting for.
+	ProxyFollows bool `json:"proxyFollows,omitempty"`
 }
 
 // RestartResult is how a restart ended.

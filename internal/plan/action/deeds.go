@@ -41,6 +41,8 @@ func (a ApplyObjects) Deeds() []string {
 	return each("apply ", a.Objects, func(o apiobject.Object) string { return o.Ref.String() })
 }
 
+func (a UpgradeProxy) Deeds() []string { return []string{"apply " + a.DaemonSet.Ref.String()} }
+
 func (a DeleteObjects) Deeds() []string { return each("delete ", a.Refs, state.ObjectRef.String) }
 
 func (a RemoveFiles) Deeds() []string { return each("remove ", a.Paths, itself) }

@@ -3,6 +3,7 @@ package action
 import (
 	"maps"
 
+	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
@@ -130,6 +131,18 @@ func (a ApplyObjects) Predict(c *state.Cluster, _ *state.Host) {
 	for _, object := range a.Objects {
 		c.API.Get().Objects[object.Ref] = object.JSON
 	}
+}
+
+// UpgradeProxy replaces the kube-proxy of the step's node, which must keep its data paths. Otherwise every node goes back.
+type UpgradeProxy struct {
+	Node string
+	// DaemonSet is Held, and ends in Workload.
+	DaemonSet, Previous apiobject.Object
+	Workload            component.Workload
+}
+
+func (a UpgradeProxy) Predict(c *state.Cluster, _ *state.Host) {
+	c.API.Get().Objects[a.DaemonSet.Ref] = a.DaemonSet.JSON
 }
 
 // SetNodeMetadata waits for a Node to register, and gives it its metadata.

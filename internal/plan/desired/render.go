@@ -224,19 +224,22 @@ type addonRendering struct {
 }
 
 // WantedAddons renders what the API should hold.
-func (v *View) WantedAddons() []component.Addon {
+func (v *View) WantedAddons() []component.Addon { return v.addonsOf(v.APIRelease(), &v.renderedAddons) }
+
+// addonsOf renders the API's objects for a release, unless the last rendering is for the same input.
+func (v *View) addonsOf(r release.Release, last *addonRendering) []component.Addon {
 	input := component.API{
 		Cluster:    v.Members,
-		Release:    v.APIRelease(),
+		Release:    r,
 		CA:         v.KeyHolder().Facts.CA,
 		Keys:       component.KeysOf(v.Identity.KeySet),
 		APIServers: v.voterAddresses(),
 	}
 	slices.SortFunc(input.APIServers, netip.Addr.Compare)
-	if !reflect.DeepEqual(v.renderedAddons.input, input) {
-		v.renderedAddons = addonRendering{input, v.renderer.ForAPI(input)}
+	if !reflect.DeepEqual(last.input, input) {
+		*last = addonRendering{input, v.renderer.ForAPI(input)}
 	}
-	return v.renderedAddons.addons
+	return last.addons
 }
 
 // setVersions gives a host's rendering its artifacts.

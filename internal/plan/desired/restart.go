@@ -126,6 +126,10 @@ func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
 			restart.Clear = kubeletconf.ManagerState()
 			// The kubelet may recreate the static pods, to move them between cgroups.
 			step.Disruption.Stops[component.Etcd], step.Disruption.Stops[component.APIServer] = true, true
+			if upgrade := v.proxyUpgradeOn(h); upgrade != nil && c.ChangesMinor() && c.Healthy() {
+				after, causes = append(after, *upgrade), append(causes, v.proxyCause())
+				restart.Targets[len(restart.Targets)-1].ProxyFollows = true
+			}
 			step.Undo, after = append(step.Undo, action.Uncordon{Node: h.Name}), append(after, action.Uncordon{Node: h.Name})
 			if !v.Node(h).Drained {
 				evictions := v.DrainNode(h)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
+	"github.com/slipway-k8s/slipway/internal/plan/action"
 	"github.com/slipway-k8s/slipway/internal/plan/snapshot"
 	"github.com/slipway-k8s/slipway/internal/plan/versions"
 )
@@ -16,17 +17,19 @@ type View struct {
 	*Viewer
 
 	// These are filled in on first use.
-	renderings  []*Rendering
-	shared      *sharedInput
-	knownBroken map[string][]string
+	renderings   []*Rendering
+	shared       *sharedInput
+	knownBroken  map[string][]string
+	proxyUpgrade func() *action.UpgradeProxy
 }
 
 // Viewer makes the views of one run. It remembers what it has rendered, and the pods that the plan has named.
 type Viewer struct {
-	Source         *snapshot.Basis
-	renderer       Renderer
-	rendered       map[netip.Addr][]*Rendering
-	renderedAddons addonRendering
+	Source   *snapshot.Basis
+	renderer Renderer
+	rendered map[netip.Addr][]*Rendering
+	// renderedAddons are those of the stage, and upgradedAddons those of the upgrade step's last.
+	renderedAddons, upgradedAddons addonRendering
 	// secretsDigest is that of the file's secrets, and is worked out only once.
 	secretsDigest func() string
 	// Contents holds each rendered file by digest, so that steps need not.
@@ -60,5 +63,7 @@ func (p *Viewer) Content(digest string) []byte { return p.Contents[digest] }
 // NewView looks at an observation. A host's facts must not be edited once they have been passed in: replace them.
 func (p *Viewer) NewView(s state.Cluster, run plan.Run) *View {
 	current := versions.NewVersions(p.Source.NewSnapshot(s, run))
-	return &View{Versions: current, Viewer: p, renderings: make([]*Rendering, len(current.Hosts)), knownBroken: map[string][]string{}}
+	v := &View{Versions: current, Viewer: p, renderings: make([]*Rendering, len(current.Hosts)), knownBroken: map[string][]string{}}
+	v.proxyUpgrade = sync.OnceValue(v.findProxyUpgrade)
+	return v
 }

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/component"
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
@@ -56,6 +57,9 @@ func deedsOf(step plan.Step) []Deed {
 	}
 	if len(deeds) == 0 {
 		deeds = asWritten(step)
+	}
+	if plan.Has[action.UpgradeProxy](step) {
+		deeds = append(deeds, Deed{mark: Changes, Verb: "update", Objects: []string{component.KubeProxy}})
 	}
 	if edited := handEdits(step); len(edited) > 0 {
 		deeds = append(deeds, Deed{mark: Changes, Verb: "save and replace the drifted", Objects: edited})

@@ -1,6 +1,7 @@
 package versions
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
@@ -121,4 +122,17 @@ func (v *Versions) AddonsWait() bool {
 // AddonsChange says that the open upgrade step has other images for kube-proxy or CoreDNS.
 func (v *Versions) AddonsChange() bool {
 	return !slices.Equal(v.Upgrade.Settled.Artifacts.Only(addonImages...), v.Upgrade.UpgradeStep.Artifacts.Only(addonImages...))
+}
+
+// UnstagedNodes are live nodes that this run cannot give the upgrade step's images. A new
+// kube-proxy would replace theirs, and might not start.
+func (v *Versions) UnstagedNodes() []string {
+	if !v.AddonsChange() {
+		return nil
+	}
+	others := maps.Clone(v.Nodes())
+	for _, h := range v.Managed {
+		delete(others, h.Name)
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(others)), func(name string) bool { return !others[name].Ready })
 }

@@ -70,6 +70,12 @@ func (h Host) Images() string {
 	return h.Run(h.ctr("images", "list", "--quiet")...)
 }
 
+// SwapImage makes a name lead to another of the host's images.
+func (h Host) SwapImage(name, other string) {
+	h.rig.Helper()
+	h.Run(h.ctr("images", "tag", "--force", other, name)...)
+}
+
 func (r *Rig) openBundle(version string) *bundle.Bundle {
 	r.Helper()
 	b, err := bundle.Open(Bundle(version))

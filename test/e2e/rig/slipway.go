@@ -79,6 +79,32 @@ func (r *Rig) KillApply(at func(Event) bool, args ...string) Event {
 // and returns that event. It is a failure if the command ends in any other way.
 func (r *Rig) Kill(at func(Event) bool, args ...string) Event {
 	r.Helper()
+	var last Event
+	reached := false
+	res := r.follow(args, func(e Event) bool {
+		last, reached = e, at(e)
+		return reached
+	})
+	if !reached || res.Code != -1 {
+		r.Fatalf("%s was not killed at the chosen event (exit code %d)\n%s", args[0], res.Code, res.Output())
+	}
+	return last
+}
+
+// WatchApply runs apply, and shows see each event as it comes.
+func (r *Rig) WatchApply(see func(Event), args ...string) (events []Event, _ Result) {
+	r.Helper()
+	res := r.follow(append([]string{"apply"}, args...), func(e Event) bool {
+		events = append(events, e)
+		see(e)
+		return false
+	})
+	return events, res
+}
+
+// follow runs a command to its end, or kills it at the first event that kills accepts.
+func (r *Rig) follow(args []string, kills func(Event) bool) Result {
+	r.Helper()
 	var stdout, stderr strings.Builder
 	cmd := r.command(r.ctx, cmp.Or(r.installed, programs.slipway), slices.Concat(args, []string{"--yes", "--output=json"})...)
 	cmd.Stderr = &stderr
@@ -86,21 +112,19 @@ func (r *Rig) Kill(at func(Event) bool, args ...string) Event {
 	r.NoError(err)
 	r.NoError(cmd.Start())
 
-	var last Event
-	reached := false
-	for events := json.NewDecoder(bufio.NewReader(io.TeeReader(pipe, &stdout))); !reached && err == nil; {
-		last = Event{}
-		err = events.Decode(&last)
-		reached = err == nil && at(last)
+	for events := json.NewDecoder(bufio.NewReader(io.TeeReader(pipe, &stdout))); ; {
+		var e Event
+		if events.Decode(&e) != nil {
+			break
+		}
+		if kills(e) {
+			_ = cmd.Process.Kill() // the exit code shows whether it had ended before
+			break
+		}
 	}
-	_ = cmd.Process.Kill() // the exit code shows whether it had ended before
 	_, _ = io.Copy(&stdout, pipe)
 	waited := cmd.Wait()
-	res := r.remember(r.result(cmd, waited, stdout.String(), stderr.String()))
-	if !reached || res.Code != -1 {
-		r.Fatalf("%s was not killed at the chosen event (events: %v, exit code %d)\n%s", args[0], err, res.Code, res.Output())
-	}
-	return last
+	return r.remember(r.result(cmd, waited, stdout.String(), stderr.String()))
 }
 
 // StartAgent starts an ssh-agent that holds the lab's key until the test ends,

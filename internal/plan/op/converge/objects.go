@@ -1,8 +1,6 @@
 package converge
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -34,10 +32,10 @@ func ApplyObjects(v *desired.View) plan.Verdict {
 		for _, object := range addon.Objects {
 			live, present := v.Observed.API.Get().Objects[object.Ref]
 			inScope := v.Scope.Objects == nil || v.Scope.Objects(object.Ref, present)
-			if !inScope || present && (rolling || containsFields(live, object.JSON)) {
+			if !inScope || present && (rolling || object.IsIn(live)) {
 				continue
 			}
-			if object = object.Over(live); object.Shared != nil && containsFields(live, object.JSON) {
+			if object = object.Over(live); object.Shared != nil && object.IsIn(live) {
 				continue
 			}
 			objects, refs = append(objects, object), append(refs, object.Ref.Kind+" "+object.Ref.Name)
@@ -80,47 +78,6 @@ func workersFirst(hosts []*snapshot.Host) []string {
 	workers := lists.Without(hosts, (*snapshot.Host).IsControlPlane)
 	controlPlane := lists.Filter(hosts, (*snapshot.Host).IsControlPlane)
 	return snapshot.NamesOf(append(workers, controlPlane...))
-}
-
-// containsFields says whether live has every field of want. The API adds defaults, and
-// others add fields of their own; neither is a difference.
-func containsFields(live, want json.RawMessage) bool {
-	var l, w any
-	return bytes.Equal(live, want) || json.Unmarshal(live, &l) == nil && json.Unmarshal(want, &w) == nil && containsValue(l, w)
-}
-
-func containsValue(live, want any) bool {
-	switch want := want.(type) {
-	case map[string]any:
-		fields, _ := live.(map[string]any)
-		for key, value := range want {
-			if !containsValue(fields[key], value) {
-				return false
-			}
-		}
-		return true
-	case []any:
-		items, _ := live.([]any)
-		for i, item := range want {
-			// The API merges lists of named items, so those may hold others' too.
-			if isNamed(item) {
-				if !slices.ContainsFunc(items, func(other any) bool { return containsValue(other, item) }) {
-					return false
-				}
-			} else if len(items) != len(want) || !containsValue(items[i], item) {
-				return false
-			}
-		}
-		return true
-	}
-	return live == want
-}
-
-// isNamed says that the API merges a list's item by its name. RBAC subjects have a name too, but they also have a kind,
-// and their list is replaced whole.
-func isNamed(item any) bool {
-	fields, _ := item.(map[string]any)
-	return fields["name"] != nil && fields["kind"] == nil
 }
 
 // deleteUnwanted takes away the groups of objects that the cluster file has turned off.

@@ -9,8 +9,7 @@
 // upgrade it uploads only the current minor.
 //
 // In the control-plane stage of a new minor, a healthy host also takes the node stage's versions: package desired calls
-// that going ahead. kube-proxy keeps to the last stage. It could be replaced under a drain only on the workers, since it
-// must not be newer than any API server, and only by giving its DaemonSet an image that some nodes do not have yet.
+// that going ahead. In the node stage, a worker likewise takes the last stage's kube-proxy while it is drained.
 //
 // The oldest rollback version is raised, on every control-plane host, just before the first API server of a new minor
 // runs unemulated, and a revert does not lower it. A snapshot that is over an hour old by then is first taken again,

@@ -2,7 +2,6 @@ package upgrade
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -152,7 +151,7 @@ func (s Stages) nextStage(v *desired.View) plan.Verdict {
 		}
 	case target.Stage == state.ControlPlaneStage && votersHave(snapshot.AllPods...):
 		target.Stage, reason = state.NodeStage, "record that the control plane runs "+target.Kubernetes.String()
-	case target.Stage == state.NodeStage && !target.Held && nodesDone() && len(unstagedNodes(v)) == 0:
+	case target.Stage == state.NodeStage && !target.Held && nodesDone() && len(v.UnstagedNodes()) == 0:
 		target.Stage, reason = state.AddonStage, "record that the nodes run "+target.Kubernetes.String()
 	case target.Stage == state.AddonStage && nodesDone() && len(v.Run.Running) == 0 && !s.Objects.HasWork(v) && v.TakesWorkloads():
 		next.Settled, next.UpgradeStep, reason = target.Release, nil, "record that "+target.Kubernetes.String()+" is verified"
@@ -160,19 +159,6 @@ func (s Stages) nextStage(v *desired.View) plan.Verdict {
 		return plan.Verdict{}
 	}
 	return storeUpgrade(v, action.StoreUpgrade{Upgrade: next, Advances: true}, reason)
-}
-
-// unstagedNodes are live nodes that this run cannot give the upgrade step's images. A new
-// kube-proxy would replace theirs, and might not start.
-func unstagedNodes(v *desired.View) []string {
-	if !v.AddonsChange() {
-		return nil
-	}
-	others := maps.Clone(v.Nodes())
-	for _, h := range v.Managed {
-		delete(others, h.Name)
-	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(others)), func(name string) bool { return !others[name].Ready })
 }
 
 // BehindOldestRollback holds back the first unemulated start of a new API server until
@@ -213,7 +199,7 @@ func StandsStill(v *desired.View) bool {
 	case v.Awaits(state.NodeStage):
 		return v.Stalled()
 	default:
-		return target.Held || target.Stage == state.NodeStage && len(unstagedNodes(v)) > 0
+		return target.Held || target.Stage == state.NodeStage && len(v.UnstagedNodes()) > 0
 	}
 }
 
@@ -239,7 +225,7 @@ func Notes(v *desired.View) []plan.Note {
 		return []plan.Note{{Code: plan.CodeUpgradeHeld, Deferred: true, Message: message}}
 	}
 	message := fmt.Sprintf("the upgrade to %s is not finished: kube-proxy and CoreDNS follow in a run that covers %s",
-		target.Kubernetes, plan.BaseNames(unstagedNodes(v)))
+		target.Kubernetes, plan.BaseNames(v.UnstagedNodes()))
 	return []plan.Note{{Code: plan.CodeUpgradeUnfinished, Deferred: true, Message: message}}
 }
 
@@ -253,7 +239,7 @@ func Finished(v *desired.View) []plan.Refusal {
 	case v.Stalled(), v.Due == nil && asFarAsAsked:
 		return nil
 	case v.Due == nil && deferred:
-		missing := strings.Join(unstagedNodes(v), ", ")
+		missing := strings.Join(v.UnstagedNodes(), ", ")
 		return []plan.Refusal{{
 			Code:   plan.CodeUpgradeUnfinished,
 			Reason: fmt.Sprintf("cannot go on from %s to %s without %s", target.Kubernetes, v.Goal.Applied.Kubernetes, missing),

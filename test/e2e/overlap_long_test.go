@@ -1,0 +1,69 @@
+//go:build e2e && long
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/slipway-k8s/slipway/test/e2e/rig"
+)
+
+// TestLongOverlaps follows the parts of an upgrade that share their time with others.
+func TestLongOverlaps(t *testing.T) {
+	r := rig.Up(t, rig.Size{ControlPlanes: 3, Workers: 3})
+	r.Stage("1.33", func(r *rig.Rig) {
+		setVersion(r, rig.Previous)
+		r.Apply().OK()
+		r.Kube().StartProbe(r.Host("cp1"))
+		r.Edit(func(f *rig.File) { f.Kubernetes, f.Rollout.MaxUnavailable = rig.Kubernetes, "2" })
+	})
+	r.Stage("a slow worker is staged while the control plane restarts", testStagedBesideRestarts)
+	r.Stage("a kube-proxy that fails under a drain goes back on every node", testProxyFailsUnderDrain)
+	r.Stage("the next apply finishes", func(r *rig.Rig) {
+		withoutFailedWrite(r, func() { r.Apply().OK() })
+		expectVersions(r, versions{controlPlane: rig.Kubernetes, nodes: rig.Kubernetes, etcd: "3.6"})
+		r.Apply().Exits(rig.Done, "Nothing to do")
+	})
+}
+
+func testStagedBesideRestarts(r *rig.Rig) {
+	slow := r.Host("w3")
+	speedUp := filterInput(slow, "limit rate over 500 kbytes/second drop")
+	uploading := map[int]bool{}
+	r.KillApply(func(e rig.Event) bool {
+		switch {
+		case e.Kind == "started" && e.Node == slow.Name && strings.HasPrefix(e.Message, "upload"):
+			uploading[e.Step] = true
+		case e.Kind == "done" && uploading[e.Step]:
+			delete(uploading, e.Step)
+		}
+		return e.Kind == "done" && strings.HasPrefix(e.Message, "restart")
+	})
+	if len(uploading) == 0 {
+		r.Errorf("the first control-plane host was upgraded only after %s had all its artifacts", slow.Name)
+	}
+	speedUp()
+}
+
+func testProxyFailsUnderDrain(r *rig.Rig) {
+	newImage := "registry.k8s.io/kube-proxy:" + rig.Kubernetes
+	var drained []string
+	_, res := r.WatchApply(func(e rig.Event) {
+		// The first of a batch of two keeps its image, so that one upgrade succeeds beside the one that fails.
+		if isWorker := strings.HasPrefix(e.Node, "w"); isWorker && e.Kind == "started" && strings.HasPrefix(e.Message, "drain") {
+			if drained = append(drained, e.Node); len(drained) == 2 {
+				r.Host(e.Node).ImportWorkload()
+				r.Host(e.Node).SwapImage(newImage, rig.WorkloadImage)
+			}
+		}
+	})
+	res.Exits(rig.Failed, "keeps exiting", "The kube-proxy of every node was reverted")
+	rig.Equal(r, "how many workers were drained", len(drained), 2)
+	kube := r.Kube()
+	kube.Run("rollout", "status", "daemonset/kube-proxy", "--namespace=kube-system", "--timeout=2m")
+	for _, h := range nodes(r) {
+		r.Contains("kube-proxy on "+h.Name, runningVersion(h, "kube-proxy", "/usr/local/bin/kube-proxy"), rig.Previous)
+	}
+	r.Lacks("the Nodes", kube.Run("get", "nodes"), "SchedulingDisabled")
+}
