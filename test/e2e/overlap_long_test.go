@@ -48,18 +48,15 @@ func testStagedBesideRestarts(r *rig.Rig) {
 
 func testProxyFailsUnderDrain(r *rig.Rig) {
 	newImage := "registry.k8s.io/kube-proxy:" + rig.Kubernetes
-	var drained []string
-	_, res := r.WatchApply(func(e rig.Event) {
-		// The first of a batch of two keeps its image, so that one upgrade succeeds beside the one that fails.
-		if isWorker := strings.HasPrefix(e.Node, "w"); isWorker && e.Kind == "started" && strings.HasPrefix(e.Message, "drain") {
-			if drained = append(drained, e.Node); len(drained) == 2 {
-				r.Host(e.Node).ImportWorkload()
-				r.Host(e.Node).SwapImage(newImage, rig.WorkloadImage)
-			}
+	broken := r.Host("w2") // one worker has been upgraded before it, and one is beside it
+	broken.ImportWorkload()
+	events, res := r.WatchApply(func(e rig.Event) {
+		if e.Kind == "started" && e.Node == broken.Name && strings.HasPrefix(e.Message, "drain") {
+			broken.SwapImage(newImage, rig.WorkloadImage)
 		}
 	})
 	res.Exits(rig.Failed, "keeps exiting", "The kube-proxy of every node was reverted")
-	rig.Equal(r, "how many workers were drained", len(drained), 2)
+	rig.Equal(r, "the workers' batches", rig.Batches(events, "drain, and restart"), [][]string{{"w1"}, {"w2", "w3"}})
 	kube := r.Kube()
 	kube.Run("rollout", "status", "daemonset/kube-proxy", "--namespace=kube-system", "--timeout=2m")
 	for _, h := range nodes(r) {
