@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -29,8 +28,6 @@ const (
 	listInterval = 400 * time.Millisecond
 	apiTimeout   = 2 * time.Minute
 	readyTimeout = 5 * time.Minute
-	// crashLimit is how many more runs of a pod may end before a wait gives up.
-	crashLimit = 2
 )
 
 // apiCondition is a wait.Condition that asks the API.
@@ -68,39 +65,6 @@ func (t *task) persist(ctx context.Context, request func(context.Context, *kube.
 	return t.pollPatiently(ctx, apiInterval, apiTimeout, func(ctx context.Context, c *kube.Client) (string, error) {
 		return "", request(ctx, c)
 	})
-}
-
-func (t *task) applyObjects(ctx context.Context, a action.ApplyObjects) error {
-	if a.Serving == nil {
-		return t.applyAll(ctx, a.Objects)
-	}
-	before := t.reached(ctx, a.Serving.Nodes)
-	if err := t.applyAll(ctx, lists.Map(a.Objects, apiobject.Object.Held)); err != nil {
-		return err
-	}
-	if err := t.awaitServing(ctx, *a.Serving, before); err != nil {
-		return t.revertObjects(ctx, err, "The change", a.Previous...)
-	}
-	return t.applyAll(ctx, a.Objects)
-}
-
-// awaitServing has a workload's pods replaced, and waits until their nodes reach what they did before.
-func (t *task) awaitServing(ctx context.Context, until action.Ready, before reach) error {
-	if err := t.awaitReady(ctx, until, before); err != nil {
-		return err
-	}
-	return t.awaitPaths(ctx, before)
-}
-
-// revertObjects applies the objects from before a change that has failed, unless it was only interrupted.
-func (t *task) revertObjects(ctx context.Context, failure error, subject string, previous ...apiobject.Object) error {
-	if ctx.Err() != nil {
-		return failure
-	}
-	if err := t.applyAll(ctx, previous); err != nil {
-		return loop.Rejection(fmt.Sprintf("%v\n%s could not be reverted: %v", failure, subject, err))
-	}
-	return loop.Rejection(fmt.Sprintf("%v\n%s was reverted.", failure, subject))
 }
 
 // applyAll applies workloads last, so that their pods find what they use.
@@ -162,48 +126,6 @@ func (t *task) awaitAnswers(ctx context.Context) error {
 		}
 		return "", nil
 	})
-}
-
-// awaitReady replaces no further pod of a DaemonSet until each node that has a new one reaches what it did before.
-func (t *task) awaitReady(ctx context.Context, until action.Ready, before reach) error {
-	var blamed *state.Pod
-	firstSeen := map[string]int{} // each pod's restarts when it was first blamed
-	unproven := maps.Clone(before)
-	err := t.slowdown().For(ctx, listInterval, readyTimeout, t.waiting, func(ctx context.Context) (missing string, _ error) {
-		var api *state.API
-		if err := t.session.withAPI(ctx, t.via, func(c *kube.Client) (err error) {
-			api, err = c.ObserveHealth(ctx)
-			return err
-		}); err != nil {
-			return err.Error(), nil
-		}
-		if err := t.awaitPaths(ctx, unproven.take(until.Replaced(api))); err != nil {
-			return "", err
-		}
-		for _, pod := range append(until.Replaceable(api), until.Stranded(api)...) {
-			if err := t.session.withAPI(ctx, t.via, func(c *kube.Client) error { return c.DeleteSystemPod(ctx, pod.Name) }); err != nil {
-				return err.Error(), nil
-			}
-		}
-		if missing, blamed = until.Lacks(api); blamed == nil {
-			return missing, nil
-		}
-		if _, seen := firstSeen[blamed.Name]; !seen {
-			firstSeen[blamed.Name] = blamed.Restarts
-		}
-		if blamed.Restarts-firstSeen[blamed.Name] >= crashLimit {
-			return "", fmt.Errorf("pod %s on %s keeps exiting", blamed.Name, blamed.Node)
-		}
-		return missing, nil
-	})
-	if err == nil || blamed == nil || ctx.Err() != nil {
-		return err
-	}
-	lines, logErr := ask(ctx, t.session, t.addresses[blamed.Node], agentapi.PodLog, blamed.Name)
-	if logErr != nil {
-		return fmt.Errorf("%w\nIts log cannot be read: %w", err, logErr)
-	}
-	return fmt.Errorf("%w\nLast log lines of %s:\n  %s", err, blamed.Name, strings.Join(lines, "\n  "))
 }
 
 // awaitLeader gives up when the first holder of a lease has lost it.

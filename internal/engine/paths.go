@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -64,6 +65,11 @@ func (t *task) awaitPaths(ctx context.Context, wanted reach) error {
 		})
 		if len(left) == 0 {
 			return "", nil
+		}
+		for _, node := range left {
+			if cause := found[node].Cause(); errors.Is(cause, agentapi.ErrConnectionLost) {
+				return "", fmt.Errorf("%s: %w", node, cause)
+			}
 		}
 		// The node that reaches the least is the likeliest to be at fault.
 		reaches := func(node string) int { return len(found[node].Get().Working().Addresses) }

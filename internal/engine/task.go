@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -94,6 +95,9 @@ func (t *task) run(ctx context.Context) error {
 	if t.restarting && len(t.step.Undo) > 0 {
 		// An uncordon, say, would let pods onto a node that is still changing.
 		return fmt.Errorf("%w\nThe restart goes on by itself. Cleaning up is left to the next run", err)
+	}
+	if errors.Is(err, errUnproven) {
+		return err
 	}
 	ctx, cancel := t.slowdown().WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 	defer cancel()

@@ -9,15 +9,15 @@ import (
 // The zero value is ready.
 type trials struct {
 	mu      sync.Mutex
-	givenUp bool
 	cancels []context.CancelFunc
 	running sync.WaitGroup
+	// takenBack is nil until an attempt fails, and is closed once the change has been taken back.
+	takenBack chan struct{}
 }
 
-// try runs attempt, unless the change has been given up. The first failure stops the other attempts, and is returned only
-// when they have ended, so that none of them writes after the revert. Those return nil. An attempt that is interrupted through
-// its own ctx says nothing about the change, and gives nothing up.
-func (t *trials) try(ctx context.Context, attempt func(context.Context) error) error {
+// try runs attempt, unless the change has been given up. The first to fail stops the others, and calls takeBack when
+// they have ended, so that none of them writes afterwards. They return nil once that is done. An interruption gives nothing up.
+func (t *trials) try(ctx context.Context, attempt func(context.Context) error, takeBack func(failure error) error) error {
 	own, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if !t.join(cancel) {
@@ -25,32 +25,38 @@ func (t *trials) try(ctx context.Context, attempt func(context.Context) error) e
 	}
 	err := attempt(own)
 	t.running.Done()
-	if err == nil || ctx.Err() != nil {
+	if err == nil || isInterruption(ctx, err) {
 		return err
 	}
-	if isFirst := t.giveUp(); !isFirst {
+	takenBack, isFirst := t.giveUp()
+	if !isFirst {
+		<-takenBack
 		return nil
 	}
+	defer close(takenBack)
 	t.running.Wait()
-	return err
+	return takeBack(err)
 }
 
 func (t *trials) join(cancel context.CancelFunc) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.givenUp {
-		t.cancels = append(t.cancels, cancel)
-		t.running.Add(1)
+	if t.takenBack != nil {
+		return false
 	}
-	return !t.givenUp
+	t.cancels = append(t.cancels, cancel)
+	t.running.Add(1)
+	return true
 }
 
-func (t *trials) giveUp() (isFirst bool) {
+func (t *trials) giveUp() (takenBack chan struct{}, isFirst bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	isFirst, t.givenUp = !t.givenUp, true
+	if isFirst = t.takenBack == nil; isFirst {
+		t.takenBack = make(chan struct{})
+	}
 	for _, cancel := range t.cancels {
 		cancel()
 	}
-	return isFirst
+	return t.takenBack, isFirst
 }

@@ -3,32 +3,43 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 )
 
-func TestTheFirstTrialToFailEndsTheOthersBeforeItReturns(t *testing.T) {
+func TestTheFirstTrialToFailTakesTheChangeBackWhileNoOtherWritesOrGoesOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var all trials
-		stillWriting, other := true, make(chan error, 1)
+		order := make(chan string, 4)
+		takeBack := func(failure error) error {
+			time.Sleep(time.Second)
+			order <- "taken back"
+			return failure
+		}
 		go func() {
-			other <- all.try(t.Context(), func(ctx context.Context) error {
+			err := all.try(t.Context(), func(ctx context.Context) error {
 				<-ctx.Done()
-				time.Sleep(time.Second)
-				stillWriting = false
+				time.Sleep(time.Minute)
+				order <- "the other's last write"
 				return ctx.Err()
-			})
+			}, takeBack)
+			order <- fmt.Sprint("the other returns ", err)
 		}()
 		synctest.Wait()
 		broken := errors.New("broken")
-		if err := all.try(t.Context(), func(context.Context) error { return broken }); !errors.Is(err, broken) || stillWriting {
-			t.Errorf("the failure is %v, and whether the other may still write %v", err, stillWriting)
+		if err := all.try(t.Context(), func(context.Context) error { return broken }, takeBack); !errors.Is(err, broken) {
+			t.Errorf("the failure is %v", err)
 		}
-		if err := <-other; err != nil {
-			t.Errorf("the other fails too: %v", err)
+		want := []string{"the other's last write", "taken back", "the other returns <nil>"}
+		if got := []string{<-order, <-order, <-order}; !slices.Equal(got, want) {
+			t.Errorf("the order is %q", got)
 		}
-		if err := all.try(t.Context(), func(context.Context) error { return errors.New("it ran") }); err != nil {
+		if err := all.try(t.Context(), func(context.Context) error { return errors.New("it ran") }, takeBack); err != nil {
 			t.Errorf("a later one: %v", err)
 		}
 	})
@@ -36,13 +47,14 @@ func TestTheFirstTrialToFailEndsTheOthersBeforeItReturns(t *testing.T) {
 
 func TestAnInterruptedTrialGivesNothingUp(t *testing.T) {
 	var all trials
-	ctx, cancel := context.WithCancel(t.Context())
+	takeBack := func(error) error { return errors.New("taken back") }
+	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := all.try(ctx, context.Cause); !errors.Is(err, context.Canceled) {
-		t.Errorf("the interrupted one: %v", err)
+	if err := all.try(cancelled, context.Cause, takeBack); !errors.Is(err, context.Canceled) {
+		t.Errorf("the one that was cancelled: %v", err)
 	}
-	ran := false
-	if err := all.try(t.Context(), func(context.Context) error { ran = true; return nil }); err != nil || !ran {
-		t.Errorf("the next one returns %v, and whether it ran is %v", err, ran)
+	cut := func(context.Context) error { return agentapi.ErrConnectionLost }
+	if err := all.try(t.Context(), cut, takeBack); !errors.Is(err, agentapi.ErrConnectionLost) {
+		t.Errorf("the one that lost its connection: %v", err)
 	}
 }

@@ -82,7 +82,7 @@ func (s Step) ReplacesPods() *action.Ready {
 // WritesToAPI says that the step writes Slipway's objects or a Node's metadata, and replaces no pod.
 func (s Step) WritesToAPI() bool {
 	writesObjects := Has[action.ApplyObjects](s) || Has[action.DeleteObjects](s)
-	return !s.Changes() && (writesObjects || Has[action.SetNodeMetadata](s) || Has[action.Uncordon](s))
+	return !s.Changes() && !Has[action.UpgradeProxy](s) && (writesObjects || Has[action.SetNodeMetadata](s) || Has[action.Uncordon](s))
 }
 
 // OfQueue says that the step is part of a reboot or a repair.

@@ -9,9 +9,11 @@ import (
 	"github.com/slipway-k8s/slipway/test/e2e/rig"
 )
 
+const newProxyImage = "registry.k8s.io/kube-proxy:" + rig.Kubernetes
+
 // TestLongOverlaps follows the parts of an upgrade that share their time with others.
 func TestLongOverlaps(t *testing.T) {
-	r := rig.Up(t, rig.Size{ControlPlanes: 3, Workers: 3})
+	r := rig.Up(t, rig.Size{ControlPlanes: 3, Workers: 4})
 	r.Stage("1.33", func(r *rig.Rig) {
 		setVersion(r, rig.Previous)
 		r.Apply().OK()
@@ -20,6 +22,7 @@ func TestLongOverlaps(t *testing.T) {
 	})
 	r.Stage("a slow worker is staged while the control plane restarts", testStagedBesideRestarts)
 	r.Stage("a kube-proxy that fails under a drain goes back on every node", testProxyFailsUnderDrain)
+	r.Stage("so does one that fails on the control plane, after the workers have taken it", testProxyFailsLast)
 	r.Stage("the next apply finishes", func(r *rig.Rig) {
 		withoutFailedWrite(r, func() { r.Apply().OK() })
 		expectVersions(r, versions{controlPlane: rig.Kubernetes, nodes: rig.Kubernetes, etcd: "3.6"})
@@ -47,17 +50,38 @@ func testStagedBesideRestarts(r *rig.Rig) {
 }
 
 func testProxyFailsUnderDrain(r *rig.Rig) {
-	newImage := "registry.k8s.io/kube-proxy:" + rig.Kubernetes
 	broken := r.Host("w2") // one worker has been upgraded before it, and one is beside it
 	broken.ImportWorkload()
 	events, res := r.WatchApply(func(e rig.Event) {
 		if e.Kind == "started" && e.Node == broken.Name && strings.HasPrefix(e.Message, "drain") {
-			broken.SwapImage(newImage, rig.WorkloadImage)
+			broken.SwapImage(newProxyImage, rig.WorkloadImage)
 		}
 	})
 	res.Exits(rig.Failed, "keeps exiting", "The kube-proxy of every node was reverted")
 	rig.Equal(r, "the workers' batches", rig.Batches(events, "drain, and restart"), [][]string{{"w1"}, {"w2", "w3"}})
+	expectOldProxies(r)
+}
+
+func testProxyFailsLast(r *rig.Rig) {
+	last, broken := r.Host("w4"), r.Host("cp2")
+	r.KillApply(func(e rig.Event) bool {
+		return e.Node == last.Name && strings.Contains(e.Message, "kube-proxy pods are up to date")
+	})
+	r.Contains("the worker whose kube-proxy is unproven", r.Kube().Run("get", "node", last.Name), "SchedulingDisabled")
+	broken.ImportWorkload()
+	_, res := r.WatchApply(func(e rig.Event) {
+		if e.Kind == "started" && e.Component == "kube-proxy" {
+			broken.SwapImage(newProxyImage, rig.WorkloadImage)
+		}
+	})
+	res.Exits(rig.Failed, "update kube-proxy, and lift the cordon", "on cp2 keeps exiting", "The change was reverted")
+	expectOldProxies(r)
+}
+
+func expectOldProxies(r *rig.Rig) {
+	r.Helper()
 	kube := r.Kube()
+	r.Lacks("the pods", kube.Run("get", "pods", "--namespace=kube-system", "--output=jsonpath={.items[*].spec.containers[*].image}"), newProxyImage)
 	kube.Run("rollout", "status", "daemonset/kube-proxy", "--namespace=kube-system", "--timeout=2m")
 	for _, h := range nodes(r) {
 		r.Contains("kube-proxy on "+h.Name, runningVersion(h, "kube-proxy", "/usr/local/bin/kube-proxy"), rig.Previous)

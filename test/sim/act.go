@@ -129,7 +129,7 @@ func (r *run) act(t *task, act action.Action) error {
 	case action.ApplyObjects:
 		return r.api.applyAll(a.Objects)
 	case action.UpgradeProxy:
-		return r.upgradeProxy(m, a)
+		return r.upgradeProxy(a)
 	case action.SetNodeMetadata:
 		return r.api.setMetadata(a)
 	case action.Alert:

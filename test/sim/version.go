@@ -106,7 +106,8 @@ func (w *world) checkSkew(m *machine, p *process) {
 }
 
 // upgradeProxy holds the new kube-proxy to the skew rule, and to a drained node that has its image.
-func (r *run) upgradeProxy(m *machine, a action.UpgradeProxy) error {
+func (r *run) upgradeProxy(a action.UpgradeProxy) error {
+	m := r.any(func(m *machine) bool { return m.name == a.Node })
 	var set appsv1.DaemonSet
 	if err := json.Unmarshal(a.DaemonSet.JSON, &set); err != nil {
 		return err

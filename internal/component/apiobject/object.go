@@ -59,6 +59,15 @@ func (o Object) Held() Object {
 	return o
 }
 
+// PodFingerprint is the one that a workload gives its pods. It is "" if another tool has made the workload.
+func (o Object) PodFingerprint() string {
+	var workload struct {
+		Spec struct{ Template corev1.PodTemplateSpec }
+	}
+	_ = json.Unmarshal(o.JSON, &workload) // any other object has none
+	return workload.Spec.Template.Annotations[state.FingerprintAnnotation]
+}
+
 // InSystem names an object in kube-system.
 func InSystem(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Namespace: metav1.NamespaceSystem}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
+	"github.com/slipway-k8s/slipway/internal/component/apiobject"
 	"github.com/slipway-k8s/slipway/internal/lib/lists"
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
@@ -185,6 +186,25 @@ func (u Ready) Replaceable(api *state.API) []state.Pod {
 		next = append(next, old[:max(0, min(len(old), limit-replacing))]...)
 	}
 	return next
+}
+
+// BackFrom is the condition that no live node is left with the pod of a DaemonSet which has failed, and has been given its
+// previous objects again. It asks for nothing of a Deployment, or if those objects end in the same pods.
+func BackFrom(failed component.Workload, previous []apiobject.Object, api *state.API) Ready {
+	back := failed
+	if at := slices.IndexFunc(previous, func(o apiobject.Object) bool { return o.Ref.Kind == "DaemonSet" }); at >= 0 {
+		back.Fingerprint = previous[at].PodFingerprint()
+	}
+	if back == failed {
+		return Ready{}
+	}
+	until := Ready{Workloads: []component.Workload{back}, Held: true}
+	for _, pod := range api.Pods {
+		if pod.App == failed.App && pod.Fingerprint == failed.Fingerprint && api.Nodes[pod.Node].Ready {
+			until.Nodes = append(until.Nodes, pod.Node)
+		}
+	}
+	return until
 }
 
 // Stranded returns the pods of each workload that has all its replicas on nodes that are down. Kubernetes would replace

@@ -69,3 +69,25 @@ func expectReplaced(t *testing.T, held bool, cases map[string]int) {
 		}
 	}
 }
+
+func TestAKubeProxyThatFailsInTheLastStageGoesBackToTheOldVersion(t *testing.T) {
+	w := newWorld(t)
+	for _, line := range []string{"bundle 1.33.4", "set {kubernetes: v1.33.4}", "running cp1 cp2 cp3 w1 w2", "set {kubernetes: v1.34.3}"} {
+		w.do(line)
+	}
+	steps := w.assess(w.planner(nil)).Steps
+	apply, _ := plan.ActionOf[action.ApplyObjects](steps[slices.IndexFunc(steps, func(s plan.Step) bool { return s.ReplacesPods() != nil })])
+	if old := string(apply.Previous[0].JSON); !strings.Contains(old, "kube-proxy:v1.33.4") || !strings.Contains(old, "RollingUpdate") {
+		t.Errorf("it goes back to %s", old)
+	}
+
+	failed := apply.Serving.Workloads[0]
+	api := &state.API{Nodes: map[string]state.Node{"cp1": {Ready: true}, "w1": {Ready: true}}, Pods: []state.Pod{
+		{Node: "cp1", App: failed.App, Fingerprint: apply.Previous[0].PodFingerprint(), Ready: true},
+		{Node: "w1", App: failed.App, Fingerprint: failed.Fingerprint, Ready: true},
+		{Node: "w2", App: failed.App, Fingerprint: failed.Fingerprint},
+	}}
+	if next := action.BackFrom(failed, apply.Previous, api).Replaceable(api); len(next) != 1 || next[0].Node != "w1" {
+		t.Errorf("the revert replaces %+v, and only w1 is alive with the new pod", next)
+	}
+}

@@ -16,9 +16,12 @@ import (
 // no pod runs. The DaemonSet stays Held until the last stage, which replaces the pods that are left. Those include the
 // control-plane hosts', since these are drained while some API servers are still older than the new kube-proxy.
 
-// proxyUpgradeOn returns the action that replaces a drained worker's kube-proxy, or nil if that keeps to the last stage.
-func (v *View) proxyUpgradeOn(h *snapshot.Host) *action.UpgradeProxy {
-	if h.IsControlPlane() || v.IsVoter(h) || v.proxyUpgrade() == nil {
+// ProxyUpgradeOn returns the action that replaces a drained worker's kube-proxy, or nil if that keeps to the last stage.
+func (v *View) ProxyUpgradeOn(h *snapshot.Host) *action.UpgradeProxy {
+	open := v.Upgrade.UpgradeStep
+	inNodeStage := open != nil && open.Stage == state.NodeStage && !open.Held && v.Due == nil && !v.Paused
+	coversAll := v.Scope.IsWhole() && v.Scope.Objects == nil && !v.Policy.Unattended
+	if !inNodeStage || !coversAll || h.IsControlPlane() || v.IsVoter(h) || v.proxyUpgrade() == nil {
 		return nil
 	}
 	upgrade := *v.proxyUpgrade()
@@ -26,16 +29,23 @@ func (v *View) proxyUpgradeOn(h *snapshot.Host) *action.UpgradeProxy {
 	return &upgrade
 }
 
+// ProxyBeforeUpgrade returns kube-proxy's DaemonSet as the open upgrade step found it, which the live one no longer shows
+// once a worker has taken the new one. It returns nil if that is not known.
+func (v *View) ProxyBeforeUpgrade() *apiobject.Object {
+	if upgrade := v.proxyUpgrade(); upgrade != nil {
+		return &upgrade.Previous
+	}
+	return nil
+}
+
 // findProxyUpgrade returns nil unless the version is all that changes. Only then is it known what to go back to, even after
 // an earlier worker or an earlier run has replaced the DaemonSet.
 func (v *View) findProxyUpgrade() *action.UpgradeProxy {
 	open, api := v.Upgrade.UpgradeStep, v.Observed.API.Get()
-	inNodeStage := open != nil && open.Stage == state.NodeStage && !open.Held && v.Due == nil
-	coversAll := v.Scope.IsWhole() && v.Scope.Objects == nil && !v.Policy.Unattended
-	if !inNodeStage || !coversAll || api == nil || len(v.UnstagedNodes()) > 0 {
+	if open == nil || api == nil || len(v.UnstagedNodes()) > 0 {
 		return nil
 	}
-	old := v.WantedAddons()
+	old := v.addonsOf(v.Upgrade.Settled, &v.settledAddons)
 	at := slices.IndexFunc(old, func(a component.Addon) bool { return a.Name == component.KubeProxy })
 	if at < 0 {
 		return nil

@@ -126,7 +126,7 @@ func (v *View) RestartStep(h *snapshot.Host, set []*Change) plan.Step {
 			restart.Clear = kubeletconf.ManagerState()
 			// The kubelet may recreate the static pods, to move them between cgroups.
 			step.Disruption.Stops[component.Etcd], step.Disruption.Stops[component.APIServer] = true, true
-			if upgrade := v.proxyUpgradeOn(h); upgrade != nil && c.ChangesMinor() && c.Healthy() {
+			if upgrade := v.ProxyUpgradeOn(h); upgrade != nil && c.ChangesMinor() && c.Healthy() {
 				after, causes = append(after, *upgrade), append(causes, v.proxyCause())
 				restart.Targets[len(restart.Targets)-1].ProxyFollows = true
 			}

@@ -28,8 +28,8 @@ type Viewer struct {
 	Source   *snapshot.Basis
 	renderer Renderer
 	rendered map[netip.Addr][]*Rendering
-	// renderedAddons are those of the stage, and upgradedAddons those of the upgrade step's last.
-	renderedAddons, upgradedAddons addonRendering
+	// renderedAddons are those of the stage, and the others those from before and after the open upgrade step.
+	renderedAddons, settledAddons, upgradedAddons addonRendering
 	// secretsDigest is that of the file's secrets, and is worked out only once.
 	secretsDigest func() string
 	// Contents holds each rendered file by digest, so that steps need not.

@@ -58,7 +58,7 @@ func deedsOf(step plan.Step) []Deed {
 	if len(deeds) == 0 {
 		deeds = asWritten(step)
 	}
-	if plan.Has[action.UpgradeProxy](step) {
+	if plan.Has[action.UpgradeProxy](step) && plan.Has[action.Restart](step) {
 		deeds = append(deeds, Deed{mark: Changes, Verb: "update", Objects: []string{component.KubeProxy}})
 	}
 	if edited := handEdits(step); len(edited) > 0 {

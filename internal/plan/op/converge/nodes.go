@@ -35,10 +35,22 @@ func Uncordon(v *desired.View) plan.Verdict {
 	var steps []plan.Step
 	for _, h := range v.Managed {
 		if v.Node(h).CordonedBySlipway && v.Has(h, component.Kubelet) && !queueKeepsCordon(v, h) {
-			steps = append(steps, h.NodeStep(plan.KindCordon, "lift the cordon of an earlier run", action.Uncordon{Node: h.Name}))
+			steps = append(steps, uncordonStep(v, h))
 		}
 	}
 	return plan.Offer(steps...)
+}
+
+// uncordonStep first proves a worker's new kube-proxy, which the earlier run may have left broken.
+func uncordonStep(v *desired.View, h *snapshot.Host) plan.Step {
+	uncordon := action.Uncordon{Node: h.Name}
+	upgrade := v.ProxyUpgradeOn(h)
+	if upgrade == nil || !v.Node(h).Drained || !v.Node(h).Ready || !v.Has(h, component.Images) {
+		return h.NodeStep(plan.KindCordon, "lift the cordon of an earlier run", uncordon)
+	}
+	step := h.NodeStep(plan.KindCordon, "update kube-proxy, and lift the cordon of an earlier run", *upgrade, uncordon)
+	step.Undo = []action.Action{uncordon}
+	return step
 }
 
 func queueKeepsCordon(v *desired.View, h *snapshot.Host) bool {

@@ -57,9 +57,7 @@ func ApplyObjects(v *desired.View) plan.Verdict {
 		ready := lists.Filter(v.Managed, func(h *snapshot.Host) bool { return v.Node(h).Ready })
 		if impact == plan.Restart && len(ready) > 0 {
 			apply.Serving = &action.Ready{Nodes: workersFirst(ready), Workloads: []component.Workload{*addon.Workload}, Held: true}
-			for _, live := range previous {
-				apply.Previous = append(apply.Previous, apiobject.AsFound(live.Ref, live.JSON))
-			}
+			apply.Previous = lists.Map(previous, func(live apiobject.Object) apiobject.Object { return wayBack(v, live) })
 		}
 		actions := []action.Action{apply}
 		if impact == plan.Restart && addon.Name == component.KubeProxy {
@@ -70,6 +68,14 @@ func ApplyObjects(v *desired.View) plan.Verdict {
 		steps = append(steps, plan.Step{Names: []string{addon.Name}, Reason: reason, Impact: impact, Actions: actions, Installs: installs})
 	}
 	return plan.Offer(append(steps, deleteUnwanted(v)...)...)
+}
+
+// wayBack returns what a live object is reverted to.
+func wayBack(v *desired.View, live apiobject.Object) apiobject.Object {
+	if before := v.ProxyBeforeUpgrade(); before != nil && before.Ref == live.Ref {
+		return *before
+	}
+	return apiobject.AsFound(live.Ref, live.JSON)
 }
 
 // workersFirst is the order in which kube-proxy is replaced. A worker's way to the API
