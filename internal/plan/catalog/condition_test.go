@@ -91,3 +91,17 @@ func TestAKubeProxyThatFailsInTheLastStageGoesBackToTheOldVersion(t *testing.T) 
 		t.Errorf("the revert replaces %+v, and only w1 is alive with the new pod", next)
 	}
 }
+
+func TestAWorkerThatWasLeftCordonedProvesItsKubeProxyFirst(t *testing.T) {
+	w := newWorld(t)
+	for _, line := range []string{
+		"bundle 1.33.4", "set {kubernetes: v1.33.4}", "running cp1 cp2 cp3 w1 w2", "set {kubernetes: v1.34.3}", "apply --quiet --kill-at=w1:Restart",
+	} {
+		w.do(line)
+	}
+	w.editNode("w1", func(n *state.Node) { n.CordonedBySlipway = true })
+	first := w.assess(w.planner(nil)).Steps[0]
+	if _, proves := first.Actions[0].(action.UpgradeProxy); first.Node != "w1" || !proves || !plan.Has[action.Uncordon](first) {
+		t.Errorf("the plan begins with %s", first)
+	}
+}
