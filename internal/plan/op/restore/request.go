@@ -113,7 +113,18 @@ func (r *Request) mustBeginAgain(v *desired.View, origin *snapshot.Host) bool {
 		// The origin counts even while its data is only staged.
 		return h != nil && (h == origin || v.CanRebuild(h) || v.IsCurrent(h) && h.Facts.EtcdData)
 	})
-	return len(survivors) < plan.Majority(len(v.Voters()))
+	voters := len(v.Voters())
+	if mayHaveGrown(v, origin) {
+		voters++ // A member is recorded only after its promotion, and a lost host cannot say whether it got that far.
+	}
+	return len(survivors) < plan.Majority(voters)
+}
+
+// mayHaveGrown says that an open recovery has come to where members join. That is once the API's data is on record,
+// or as soon as etcd runs if a node is to leave the control plane.
+func mayHaveGrown(v *desired.View, origin *snapshot.Host) bool {
+	joinsEarly := origin.Installed(component.Etcd) && slices.ContainsFunc(v.Managed, (*snapshot.Host).Retiring)
+	return v.RecordedMembership().DataID != "" || joinsEarly
 }
 
 // rivalsOf returns the survivors whose writes a recovery from a host must not lose. The revision of one that may be
