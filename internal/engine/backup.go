@@ -81,11 +81,14 @@ func (t *task) archive(ctx context.Context, a action.Archive) error {
 	if err != nil {
 		return err
 	}
-	captured, database, err := agentapi.Capture.Download(ctx, agent, agentapi.None{}, agentapi.Extras{Progress: t.waiting})
+	captured, database, err := agentapi.Capture.Download(ctx, agent, a.DataID, agentapi.Extras{Progress: t.waiting})
 	if err != nil {
 		return err
 	}
 	defer database.Close()
+	if captured.OtherData && a.DataID != "" {
+		return a.Emptied
+	}
 	t.total = captured.Snapshot.Size
 	t.world.backup.saved, err = backup.Save(ctx, t.world.backup.To, t.world.backup.Recipients, backup.Content{
 		Manifest: backup.Manifest{

@@ -70,7 +70,7 @@ func saveBackup(ctx context.Context, agent *agentapi.Client, path string, recipi
 	if err != nil {
 		return agentapi.Captured{}, err
 	}
-	c, database, err := agentapi.Capture.Download(ctx, agent, agentapi.None{}, agentapi.Extras{})
+	c, database, err := agentapi.Capture.Download(ctx, agent, "", agentapi.Extras{})
 	if err != nil {
 		return c, err
 	}

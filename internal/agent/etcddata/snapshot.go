@@ -163,7 +163,7 @@ const captureFile = ".backup.db"
 
 // Capture takes and verifies a snapshot for a backup. It attaches the data to the call, and returns the keys and
 // records that belong with it.
-func (m *Manager) Capture(ctx context.Context, _ agentapi.None, call *agentapi.Call) (c agentapi.Captured, err error) {
+func (m *Manager) Capture(ctx context.Context, dataID string, call *agentapi.Call) (c agentapi.Captured, err error) {
 	inv, keys, err := m.clusterKeys(ctx)
 	if err != nil {
 		return c, err
@@ -186,5 +186,8 @@ func (m *Manager) Capture(ctx context.Context, _ agentapi.None, call *agentapi.C
 	}
 	call.Progress("checking its pages and its Secrets")
 	c.Snapshot, err = etcd.VerifySnapshot(ctx, file, c.Keys[layout.EncryptionConfig])
+	if err == nil && dataID != "" {
+		c.OtherData, err = etcd.LacksDataID(ctx, file, c.Snapshot, dataID)
+	}
 	return c, err
 }

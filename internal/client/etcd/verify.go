@@ -38,6 +38,18 @@ func VerifySnapshot(ctx context.Context, file *os.File, encryptionConfig []byte)
 	return found, secrets.verdict()
 }
 
+// LacksDataID says that a verified snapshot has no namespace kube-system with the given UID. The key may have any
+// prefix, and both protobuf and JSON hold the UID as text. A namespace that is encrypted gets the benefit of the doubt.
+func LacksDataID(ctx context.Context, file *os.File, verified state.Database, id string) (bool, error) {
+	found := false
+	_, err := scan(ctx, file, verified.Size-sha256.Size, func(key, value []byte, _ bool) {
+		if bytes.HasSuffix(key, []byte("/namespaces/kube-system")) {
+			found = found || bytes.Contains(value, []byte(id)) || bytes.HasPrefix(value, []byte(encryptedPrefix))
+		}
+	})
+	return !found, err
+}
+
 // Revisions says how far a database has come.
 type Revisions struct {
 	// Newest is that of its last entry. Current is higher if that has been compacted away.

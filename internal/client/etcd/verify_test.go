@@ -71,6 +71,32 @@ func TestVerifySnapshot(t *testing.T) {
 	}
 }
 
+func TestASnapshotShowsWhoseDataItHas(t *testing.T) {
+	const id, key = "0b1e5f3a-7c52-4d0e-9a41-6f2d8c7b1e90", "/registry/namespaces/kube-system"
+	for name, c := range map[string]struct {
+		key, value string
+		lacks      bool
+	}{
+		"its own":           {key, "k8s\x00\x2a\x24" + id, false},
+		"another prefix":    {"/prod/namespaces/kube-system", `{"metadata":{"uid":"` + id + `"}}`, false},
+		"encrypted":         {key, "k8s:enc:aesgcm:v1:key:...", false},
+		"made anew":         {key, "k8s\x00\x2a\x24another", true},
+		"only a mention":    {"/registry/configmaps/kube-system/note", id, true},
+		"no such namespace": {"/registry/health", "{}", true},
+	} {
+		path := filepath.Join(t.TempDir(), "snapshot")
+		snapshot := etcdtest.Sealed(etcdtest.Database(t, etcdtest.Change{Key: c.key, Value: []byte(c.value)}))
+		expect(t, name, os.WriteFile(path, snapshot, 0o600), "")
+		file, err := os.Open(path)
+		expect(t, name, err, "")
+		lacks, err := etcd.LacksDataID(t.Context(), file, state.Database{Size: int64(len(snapshot))}, id)
+		if err != nil || lacks != c.lacks {
+			t.Errorf("%s: got %v, %v", name, lacks, err)
+		}
+		file.Close()
+	}
+}
+
 func TestDamageThatEtcdSealedIsFound(t *testing.T) {
 	database, checked := deep(t), 0
 	for page := 4; page*4096 < len(database); page++ {

@@ -17,6 +17,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/model/state"
+	"github.com/slipway-k8s/slipway/internal/plan"
 )
 
 const backupEvery = 3 * interval
@@ -119,8 +120,16 @@ func TestNoBackupIsTakenOfAClusterWhoseAPIIsDown(t *testing.T) {
 }
 
 // backUp takes a backup as the command does, and returns its notices.
-func (c scheduled) backUp(keep int, at time.Time) (notices []string) {
+func (c scheduled) backUp(keep int, at time.Time) []string {
 	c.t.Helper()
+	notices, err := c.tryBackup(keep, at)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	return notices
+}
+
+func (c scheduled) tryBackup(keep int, at time.Time) (notices []string, err error) {
 	s := c.session(c.t.Context())
 	defer s.Close()
 	job := must(engine.NewBackupJob(c.folder, c.file.Backup.Recipients, keep))
@@ -132,10 +141,8 @@ func (c scheduled) backUp(keep int, at time.Time) (notices []string) {
 	}
 	must(0, job.To.Prepare(c.t.Context()))
 	must(0, s.TryLock(c.t.Context(), state.Holder{Who: "ann", Command: "slipway backup", Since: at}))
-	if _, _, err := s.Backup(c.t.Context(), job); err != nil {
-		c.t.Fatal(err)
-	}
-	return notices
+	_, _, err = s.Backup(c.t.Context(), job)
+	return notices, err
 }
 
 func TestTheCommandRemovesNoBackupWhileTheAPIIsDown(t *testing.T) {
@@ -154,6 +161,22 @@ func TestTheCommandRemovesNoBackupWhileTheAPIIsDown(t *testing.T) {
 			c.t.Errorf("with the API down it said %q", notices)
 		}
 		c.wantBackups(2)
+	})
+}
+
+func TestTheCommandWritesNoBackupOfOtherDataWhileTheAPIIsDown(t *testing.T) {
+	withSchedule(t, func(c scheduled) {
+		for _, node := range controlPlane {
+			c.kill(node, component.APIServer)
+			c.Edit(node, func(h *state.Host) {
+				recorded := *h.Membership
+				recorded.DataID, h.Membership = "what etcd had", &recorded
+			})
+		}
+		if _, err := c.tryBackup(0, time.Now()); !errors.Is(err, plan.ErrRefused) || !strings.Contains(err.Error(), "has started empty") {
+			c.t.Errorf("got %v", err)
+		}
+		c.wantBackups(0)
 	})
 }
 

@@ -7,8 +7,9 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 )
 
-// Capture takes a snapshot of the host's etcd member, verifies it, and attaches it.
-var Capture = Method[None, Captured]{Name: "capture", Writes: true}
+// Capture takes a snapshot of the host's etcd member, verifies it, and attaches it. It looks in the snapshot
+// for the given DataID, unless that is empty.
+var Capture = Method[string, Captured]{Name: "capture", Writes: true}
 
 // Captured is what a backup holds beside the snapshot.
 type Captured struct {
@@ -18,6 +19,8 @@ type Captured struct {
 	Applied  *state.Applied    `json:"applied"`
 	Keys     map[string][]byte `json:"keys"`
 	Snapshot state.Database    `json:"snapshot"`
+	// OtherData says that the snapshot lacks the DataID.
+	OtherData bool `json:"otherData,omitempty"`
 }
 
 // Methods for a restore or a recovery.

@@ -14,6 +14,9 @@ import (
 type Archive struct {
 	Membership *state.Membership
 	Upgrade    *state.Upgrade
+	// DataID, unless empty, must be the snapshot's. Otherwise nothing is written, and the action fails with Emptied.
+	DataID  string
+	Emptied error
 }
 
 func (Archive) Predict(*state.Cluster, *state.Host) {}

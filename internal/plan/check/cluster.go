@@ -97,12 +97,17 @@ func EmptiedEtcd(v *desired.View) []plan.Refusal {
 	if !servesOtherData(v) {
 		return nil
 	}
-	return []plan.Refusal{{
+	return []plan.Refusal{StartedEmpty(v)}
+}
+
+// StartedEmpty is the refusal for an etcd that has other data than the cluster's.
+func StartedEmpty(v *desired.View) plan.Refusal {
+	return plan.Refusal{
 		Code:   plan.CodeDataLost,
 		Reason: "etcd has lost the cluster's data, and has started empty",
 		Remedy: "Put " + layout.EtcdData + " back, or: slipway restore --from BACKUP. " +
 			"To give the cluster up: slipway destroy " + v.Goal.Cluster.Name,
-	}}
+	}
 }
 
 // Destroyed refuses a cluster whose destroy or release has begun, and has not ended.

@@ -147,11 +147,14 @@ func (h *host) handleKeys() {
 		}
 		h.facts.Identity, h.facts.NewKeys, h.facts.CA = &req.Identity, nil, string(h.keys[layout.CACert])
 	})
-	answerCall(h, agentapi.Capture, func(_ context.Context, _ agentapi.None, call *agentapi.Call) (agentapi.Captured, error) {
+	answerCall(h, agentapi.Capture, func(_ context.Context, dataID string, call *agentapi.Call) (agentapi.Captured, error) {
 		const database = "etcd's database"
 		call.Attach(io.NopCloser(strings.NewReader(database)))
 		snapshot := state.Database{Size: int64(len(database)), Digest: state.Digest([]byte(database))}
-		return agentapi.Captured{Taken: time.Now(), Identity: *h.facts.Identity, Applied: h.applied, Keys: h.keys, Snapshot: snapshot}, nil
+		return agentapi.Captured{
+			Taken: time.Now(), Identity: *h.facts.Identity, Applied: h.applied, Keys: h.keys, Snapshot: snapshot,
+			OtherData: dataID != "", // The fleet's data has no ID.
+		}, nil
 	})
 	answer(h, agentapi.NewKeys, func(req agentapi.NewKeysRequest) ([][]byte, error) { return make([][]byte, len(req.Certificates)), nil })
 	answer(h, agentapi.Sign, func(req agentapi.SignRequest) (signed agentapi.Signed, err error) {

@@ -93,6 +93,10 @@ func (r Request) Take(v *desired.View) plan.Verdict {
 			cmp.Compare(b.Facts.Applied.Serial, a.Facts.Applied.Serial), cmp.Compare(v.LeadsEtcd(a), v.LeadsEtcd(b)))
 	})
 	archive := action.Archive{Membership: v.Membership, Upgrade: v.RecordedUpgrade}
+	if v.Observed.API.Get() == nil {
+		// Only the snapshot can then show that etcd has started empty. Its backup would be the newest, which a restore takes.
+		archive.DataID, archive.Emptied = v.RecordedMembership().DataID, check.StartedEmpty(v).Err()
+	}
 	reason := "take a snapshot of etcd, verify it, and write it with the keys, encrypted, to " + r.To
 	return plan.OfferFirst(best.Step(plan.KindBackup, reason, archive))
 }
