@@ -54,6 +54,7 @@ func (inv *Inventory) ReadFiles(paths []string) ([]agentapi.File, error) {
 // Install enters folders and files in the inventory, and then makes them. It saves a copy of any file in the way
 // that Slipway did not write.
 func (s *Store) Install(dirs []agentapi.Dir, labels []agentapi.Label, files []ManagedFile) error {
+	onlyMarked := map[string]bool{}
 	return s.Update(func(inv *Inventory) error {
 		for _, dir := range dirs {
 			if err := inv.announceDir(dir); err != nil {
@@ -61,6 +62,7 @@ func (s *Store) Install(dirs []agentapi.Dir, labels []agentapi.Label, files []Ma
 			}
 		}
 		for _, f := range files {
+			onlyMarked[f.Path] = inv.lacksOnlyMark(f)
 			if err := s.announceFile(inv, f); err != nil {
 				return err
 			}
@@ -78,12 +80,24 @@ func (s *Store) Install(dirs []agentapi.Dir, labels []agentapi.Label, files []Ma
 			}
 		}
 		for _, f := range files {
+			if onlyMarked[f.Path] {
+				continue // Writing it would make it look touched since its process started.
+			}
 			if err := hostfs.PlaceFile(f.File); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+// lacksOnlyMark says that a secret file is in place already, from when it was no secret.
+func (inv *Inventory) lacksOnlyMark(f ManagedFile) bool {
+	if e, known := inv.Entries[f.Path]; !known || e.Secret || !f.Entry.Secret {
+		return false
+	}
+	present, err := hostfs.LoadFile(f.Path)
+	return err == nil && present != nil && hostfs.Describe(*present) == hostfs.Describe(f.File)
 }
 
 func makeDir(dir agentapi.Dir) error {

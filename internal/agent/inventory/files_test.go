@@ -51,6 +51,20 @@ func (r rig) saved(content string) bool {
 	return slices.ContainsFunc(hosttest.Tree(filepath.Join(r.store.Records, "saved")), func(entry string) bool { return strings.HasSuffix(entry, "="+content) })
 }
 
+func TestAFileThatBecomesASecretIsMarkedAndNotWrittenAgain(t *testing.T) {
+	r := newRig(t)
+	r.put("config", "same")
+	path := r.Path("config")
+	before := hosttest.Must(os.Stat(path))
+	r.WantValues("the number of marks", []any{len(r.facts().OpenSecrets)}, 0)
+
+	secret := agentapi.File{Path: path, Mode: 0o666, Content: []byte("same"), Secret: true}
+	r.OK(r.store.PutFiles(t.Context(), agentapi.FilesRequest{Files: []agentapi.File{secret}}))
+	read := hosttest.Must(hosttest.Must(r.store.Inventory()).ReadFiles([]string{path}))
+	untouched := os.SameFile(before, hosttest.Must(os.Stat(path)))
+	r.WantValues("the marks, and the file", []any{r.facts().OpenSecrets, read[0].Secret, untouched}, []string{path}, true, true)
+}
+
 func TestWhatIsPutIsObservedAndUndone(t *testing.T) {
 	r := newRig(t)
 	r.put("etc/app/config", "one")

@@ -86,10 +86,14 @@ func (inv *Inventory) Observe(facts *state.Host) error {
 				if facts.Files[path] = hostfs.Describe(*f); facts.Files[path] != e.Written {
 					facts.Edited[path] = true
 				}
+				if e.Secret && facts.Files[path].Open() {
+					facts.OpenSecrets = append(facts.OpenSecrets, path)
+				}
 			}
 		case KindPart:
 		}
 	}
+	slices.Sort(facts.OpenSecrets)
 	return nil
 }
 

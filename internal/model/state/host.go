@@ -91,6 +91,8 @@ type Host struct {
 	Owners map[string]string `json:"owners"`
 	// Edited marks the files that are not as Slipway last wrote them.
 	Edited map[string]bool `json:"edited"`
+	// OpenSecrets lists the files that everyone may read, and that are marked as secret. It is replaced, and never edited.
+	OpenSecrets []string `json:"openSecrets,omitempty"`
 	// Binaries holds sizes: a binary's path has its digest, checked on arrival.
 	Binaries map[string]int64 `json:"binaries"`
 	// Keys holds the digests of the key set's files.
@@ -246,6 +248,9 @@ type File struct {
 	Mode   uint32 `json:"mode,omitempty"`
 	Link   string `json:"link,omitempty"`
 }
+
+// Open says that every user of the host may read the file.
+func (f File) Open() bool { return f.Mode&0o004 != 0 }
 
 // Digest is the hex SHA-256 by which contents are compared.
 func Digest(data []byte) string {

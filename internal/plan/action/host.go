@@ -84,6 +84,10 @@ func (a PutFiles) Predict(_ *state.Cluster, h *state.Host) {
 	for _, f := range a.Files {
 		h.Files[f.Path] = f.File
 		delete(h.Edited, f.Path)
+		h.OpenSecrets = lists.Without(h.OpenSecrets, func(path string) bool { return path == f.Path })
+		if f.Secret && f.Open() {
+			h.OpenSecrets = append(h.OpenSecrets, f.Path)
+		}
 	}
 }
 

@@ -107,6 +107,7 @@ func applyPhase(o Options, rotator rotate.Rotator) planner.Phase {
 			converge.RetireProcesses,
 			converge.HostComponents,
 			converge.RemoveLeftovers,
+			converge.MarkSecrets,
 			converge.PruneArtifacts,
 			membership.ClusterAnswersOrGrows,
 			membership.BootstrapEnd,
@@ -135,9 +136,9 @@ func applyPhase(o Options, rotator rotate.Rotator) planner.Phase {
 		phase.Rules = []planner.Rule{
 			converge.RepairRecords, restore.OlderGeneration, converge.GiveKeys, converge.RecordSpec, membership.Record,
 			converge.AwaitEarlierRestarts, converge.RenewInPlace, upgrade.RecordVersions, converge.RegisterLostNodes,
-			converge.RetireProcesses, converge.HostComponents, converge.RemoveLeftovers, membership.ClusterAnswersOrGrows,
-			membership.BootstrapEnd, converge.HoldUnderAlarm, converge.ApplyObjects, converge.SyncNodeMetadata, converge.Uncordon,
-			ready, converge.AwaitLeadership,
+			converge.RetireProcesses, converge.HostComponents, converge.RemoveLeftovers, converge.MarkSecrets,
+			membership.ClusterAnswersOrGrows, membership.BootstrapEnd, converge.HoldUnderAlarm, converge.ApplyObjects,
+			converge.SyncNodeMetadata, converge.Uncordon, ready, converge.AwaitLeadership,
 		}
 	}
 	return phase

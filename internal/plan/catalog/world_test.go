@@ -172,6 +172,9 @@ func resolve(c *clusterfile.Cluster) *clusterfile.Cluster {
 			if strings.HasPrefix(name, "SLIPWAY_") {
 				return "", false
 			}
+			if name == "PLAIN" { // A story may have had this one in its file.
+				return "plain", true
+			}
 			return secretMark + name, true
 		},
 	}))

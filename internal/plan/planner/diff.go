@@ -96,8 +96,8 @@ func diffFiles(before, after agentapi.File) string {
 	return head + "a value changes that is " + mask.Hidden + "\n"
 }
 
-// mayHaveBecomeSecret says that a host's file may hold a secret without being marked. The mark is set when the file is
-// written, and nothing is written when the cluster file only turns the same value into a secret.
+// mayHaveBecomeSecret says that a host's file may hold a secret without being marked. When the cluster file only turns
+// the same value into a secret, a file is marked only if everyone may read it.
 func mayHaveBecomeSecret(f agentapi.File) bool {
 	const readableByAll = 0o004
 	switch folder := path.Dir(f.Path); {

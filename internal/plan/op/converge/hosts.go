@@ -137,6 +137,31 @@ func RemoveLeftovers(v *desired.View) plan.Verdict {
 	return plan.Offer(steps...)
 }
 
+// MarkSecrets tells a host of the files that have become secrets without changing, so that no later diff shows them. A
+// diff hides those that not everyone may read in any case.
+func MarkSecrets(v *desired.View) plan.Verdict {
+	var steps []plan.Step
+	for _, h := range v.Managed {
+		var unmarked []action.FileRef
+		for _, c := range v.Changes(h) {
+			for _, f := range c.Files {
+				if !f.Secret || slices.Contains(h.Facts.OpenSecrets, f.Path) {
+					continue
+				}
+				if want := c.Described[f.Path]; want.Open() && want == h.Facts.Files[f.Path] {
+					v.Contents[want.Digest] = f.Content
+					unmarked = lists.AppendNew(unmarked, action.FileRef{Path: f.Path, File: want, Secret: true})
+				}
+			}
+		}
+		if len(unmarked) > 0 && !v.Unsettled(h) {
+			names := plan.BaseNames(lists.Map(unmarked, func(f action.FileRef) string { return f.Path }))
+			steps = append(steps, h.Step(plan.KindFiles, "mark "+names+" as secret", action.PutFiles{Files: unmarked}))
+		}
+	}
+	return plan.Offer(steps...)
+}
+
 // AwaitEarlierRestarts waits out the restarts that an interrupted run left on hosts.
 // They go on by themselves, and nothing is decided until they have ended.
 func AwaitEarlierRestarts(v *desired.View) plan.Verdict {
