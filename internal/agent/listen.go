@@ -127,14 +127,25 @@ func (a *agent) serveUpkeep(ctx context.Context, conn io.ReadWriteCloser, own ne
 	}
 	etcd := &etcddata.Manager{Store: a.store, Keys: a.keys, Runtime: a.runtime}
 	images := &artifacts.Installer{Store: a.store, Runtime: a.runtime}
+	ownServer := "https://" + netip.AddrPortFrom(own, layout.APIServerPort).String()
 
 	handleLock(s, lock, lock.Release)
 	a.handleWatching(s)
 	agentapi.History.Handle(s, a.store.History)
 	agentapi.PutHistory.Handle(s, action(a.store.PutHistory))
 	agentapi.NewKeys.Handle(s, guarded(a.checkRenewal, a.keys.NewKeys))
-	agentapi.PutCertificates.Handle(s, action(a.keys.PutCertificates))
-	agentapi.BeginRestart.Handle(s, guarded(checkRestartAsIs, action(a.restarts.Begin)))
+	agentapi.PutCertificates.Handle(s, action(func(ctx context.Context, issued []agentapi.Issued) (err error) {
+		if issued, err = a.keys.VetRenewals(issued, ownServer); err != nil {
+			return err
+		}
+		return a.keys.PutCertificates(ctx, issued)
+	}))
+	agentapi.BeginRestart.Handle(s, guarded(checkRestartAsIs, action(func(ctx context.Context, req agentapi.RestartTransaction) (err error) {
+		if req.Certificates, err = a.keys.VetRenewals(req.Certificates, ownServer); err != nil {
+			return err
+		}
+		return a.restarts.Begin(ctx, req)
+	})))
 	agentapi.TakeSnapshot.Handle(s, guarded(func(s state.Snapshot) error { return checkScheduled(s.Name) }, action(etcd.TakeSnapshot)))
 	agentapi.Prune.Handle(s, guarded(checkPrune, action(images.Prune)))
 	return s.Serve(ctx, conn)

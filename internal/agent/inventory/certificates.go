@@ -92,6 +92,39 @@ func (k *Keyring) PutCertificates(_ context.Context, issued []agentapi.Issued) e
 	return k.store.Install(nil, nil, files)
 }
 
+// VetRenewals refuses a certificate unless it replaces one of the host's, is for the key that NewKeys made, and is from
+// the CA that the host trusts for it. A kubeconfig must keep its server or point at ownServer. It gets the host's own
+// CAs, since the signer's may differ during a rotation, and cannot be checked.
+func (k *Keyring) VetRenewals(issued []agentapi.Issued, ownServer string) ([]agentapi.Issued, error) {
+	inv, err := k.store.Inventory()
+	if err != nil {
+		return nil, err
+	}
+	vetted := slices.Clone(issued)
+	for i, item := range issued {
+		cert, e := item.Certificate, inv.Entries[item.Certificate.Path]
+		if e.Kind != KindCert || e.Form != cert.Form || e.CA != cert.CA {
+			return nil, fmt.Errorf("%s is none of this host's certificates", cert.Path)
+		}
+		if present, _ := ReadCredential(cert.Path, e); cert.URL != present.URL && cert.URL != ownServer {
+			return nil, fmt.Errorf("%s may not point at %q", cert.Path, cert.URL)
+		}
+		stored, _ := k.pending.Load(cert.Path)
+		key, ok := stored.(pendingKey)
+		if !ok {
+			return nil, fmt.Errorf("no key was made for %s", cert.Path)
+		}
+		if vetted[i].Signed.CA, err = os.ReadFile(e.CA.CertPath()); err != nil {
+			return nil, err
+		}
+		var found state.Credential
+		if pki.Inspect(&found, item.Signed.Cert, key.PEM, vetted[i].Signed.CA); found.Problem != "" {
+			return nil, fmt.Errorf("the new %s is unusable: %s", cert.Path, found.Problem)
+		}
+	}
+	return vetted, nil
+}
+
 // WithKeys returns the files of signed certificates, with the keys that NewKeys made for them. Each key can be
 // taken once.
 func (k *Keyring) WithKeys(issued []agentapi.Issued) ([]ManagedFile, error) {
