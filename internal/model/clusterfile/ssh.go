@@ -177,7 +177,7 @@ func (s SSH) route() string {
 // WithoutDefaults undoes withDefaults, except that it keeps the host.
 func (s SSH) WithoutDefaults() SSH {
 	s.Port = s.GivenPort()
-	var hops Jumps
+	hops := s.Jump[:0:0] // An empty list stays one, since it overrules ~/.ssh/config.
 	for _, hop := range s.Jump {
 		if hop.User == s.User && !hop.ownUser {
 			hop.User = ""

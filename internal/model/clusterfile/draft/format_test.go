@@ -81,6 +81,15 @@ security: {encryptSecrets: false, auditPolicy: {rules: [{level: None, namespaces
 	}
 }
 
+func TestFormatKeepsANodeOffTheJumpHostsOfTheSSHConfiguration(t *testing.T) {
+	c := mustParse(t, `{apiVersion: slipway/v1, kind: Cluster, name: a, kubernetes: 1.34.3, nodes: [
+{address: 192.0.2.1, role: control-plane, ssh: {jump: none}}, {address: 192.0.2.2, role: worker}]}`)
+	written := mustFormat(t, c)
+	if nodes := mustParse(t, written).Nodes; nodes[0].SSH.Jump == nil || nodes[1].SSH.Jump != nil {
+		t.Errorf("only the first node has no jump host for sure, and the file is:\n%s", written)
+	}
+}
+
 func TestFormatWritesOnlyWhatDiffersAndEachThingOnce(t *testing.T) {
 	c := mustParse(t, `{apiVersion: slipway/v1, kind: Cluster, name: prod, kubernetes: 1.34.3,
 network: {podCIDRs: [10.244.0.0/16], serviceCIDRs: [10.43.0.0/16], cni: builtin},
