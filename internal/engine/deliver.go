@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/event"
 	"github.com/slipway-k8s/slipway/internal/model/layout"
 	"github.com/slipway-k8s/slipway/internal/model/release"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
 
@@ -133,11 +134,8 @@ func (t *task) keep(ctx context.Context, put agentapi.BinaryRequest, body io.Rea
 	if turn.From == nil {
 		extras = t.upload(body, blob)
 	}
-	node := t.session.hosts[t.step.Host].node
 	req := agentapi.KeepRequest{
-		Blob: blob, At: netip.AddrPortFrom(t.step.Host, layout.SharePort), From: turn.From,
-		// The copy may lie on either of the disks that the kubelet watches.
-		EvictsBelow: kubeletconf.EvictsBelow(node, kubeletconf.NodeFS).And(kubeletconf.EvictsBelow(node, kubeletconf.ImageFS)),
+		Blob: blob, At: netip.AddrPortFrom(t.step.Host, layout.SharePort), From: turn.From, EvictsBelow: t.evictsBelow(),
 	}
 	switch kept, err := askWith(ctx, t.session, t.step.Host, agentapi.KeepBlob, req, extras); {
 	case err != nil:
@@ -152,6 +150,16 @@ func (t *task) keep(ctx context.Context, put agentapi.BinaryRequest, body io.Rea
 		return &agentapi.KeptRequest{BinaryRequest: put, Ticket: kept.Offer.Ticket}, nil
 	}
 	return nil, context.Cause(ctx)
+}
+
+// evictsBelow is the space that a kept blob must leave free. It may lie on either of the disks that the kubelet watches.
+func (t *task) evictsBelow() state.Reserve {
+	if t.reserve == nil {
+		node := t.session.hosts[t.step.Host].node
+		reserve := kubeletconf.EvictsBelow(node, kubeletconf.NodeFS).And(kubeletconf.EvictsBelow(node, kubeletconf.ImageFS))
+		t.reserve = &reserve
+	}
+	return *t.reserve
 }
 
 // upload makes a blob a call's body, and adds it to the step's progress.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/model/agentapi"
 	"github.com/slipway-k8s/slipway/internal/model/event"
+	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
 )
@@ -35,6 +36,8 @@ type task struct {
 	issued []agentapi.Issued
 	// packed is a parcel that the host has got, and has yet to unpack.
 	packed *agentapi.KeptRequest
+	// reserve is nil until evictsBelow has worked it out.
+	reserve *state.Reserve
 	// sent of total bytes have been uploaded.
 	sent, total int64
 	watch       stopwatch
