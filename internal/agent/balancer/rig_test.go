@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/model/daemon"
+	"github.com/slipway-k8s/slipway/test/fakes/outputtest"
 	"github.com/slipway-k8s/slipway/test/fakes/porttest"
 )
 
@@ -93,9 +94,7 @@ type rig struct {
 	config daemon.BalancerConfig
 	roots  *x509.CertPool
 	stop   func()
-
-	mu  sync.Mutex
-	log strings.Builder
+	log    outputtest.Buffer
 }
 
 // newRig starts a balancer that prefers the first of servers. A nil ca leaves
@@ -115,7 +114,7 @@ func newRig(t *testing.T, tm timing, ca []byte, servers ...*apiServer) *rig {
 		r.replace(r.config.CAFile, ca)
 	}
 	r.save()
-	b := must(newBalancer(r.path, tm, slog.New(slog.NewTextHandler(r, nil))))
+	b := must(newBalancer(r.path, tm, slog.New(slog.NewTextHandler(&r.log, nil))))
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
 	go func() { done <- b.serve(ctx, clients, health) }()
@@ -129,19 +128,9 @@ func newRig(t *testing.T, tm timing, ca []byte, servers ...*apiServer) *rig {
 	return r
 }
 
-func (r *rig) Write(p []byte) (int, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.log.Write(p)
-}
-
 func (r *rig) awaitLog(text string) {
 	r.t.Helper()
-	eventually(r.t, "the log says "+text, func() bool {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		return strings.Contains(r.log.String(), text)
-	})
+	eventually(r.t, "the log says "+text, func() bool { return strings.Contains(r.log.String(), text) })
 }
 
 func (r *rig) replace(path string, data []byte) {

@@ -10,7 +10,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -28,6 +27,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/status"
+	"github.com/slipway-k8s/slipway/test/fakes/outputtest"
 	"github.com/slipway-k8s/slipway/test/sim/fleet"
 )
 
@@ -111,24 +111,17 @@ func (all simulatedClusters) lines(t *testing.T, line string, wantCode int) []ui
 
 // screen is output that a test reads while the command runs.
 type screen struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (s *screen) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.Write(p)
+	outputtest.Buffer
+	seen int
 }
 
 // after returns what is printed in that time.
 func (s *screen) after(d time.Duration) string {
 	time.Sleep(d)
 	synctest.Wait()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	defer s.text.Reset()
-	return s.text.String()
+	fresh := s.String()[s.seen:]
+	s.seen += len(fresh)
+	return fresh
 }
 
 func (s *simulated) record(t *testing.T, runs ...state.Run) {

@@ -13,10 +13,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/slipway-k8s/slipway/test/fakes/outputtest"
 )
 
 const sshd = "/usr/sbin/sshd"
@@ -58,13 +59,8 @@ func startServer(t *testing.T, h *host) string {
 		return startDaemon(t, config)
 	}
 
-	var (
-		mu  sync.Mutex
-		log bytes.Buffer
-	)
+	var log outputtest.Buffer
 	t.Cleanup(func() {
-		mu.Lock()
-		defer mu.Unlock()
 		if t.Failed() {
 			t.Logf("sshd:\n%s", &log)
 		}
@@ -83,8 +79,6 @@ func startServer(t *testing.T, h *host) string {
 		var stderr bytes.Buffer
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = socket, socket, &stderr
 		err = cmd.Run()
-		mu.Lock()
-		defer mu.Unlock()
 		fmt.Fprintf(&log, "%s(%v)\n", &stderr, err)
 	})
 }

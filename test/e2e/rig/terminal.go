@@ -8,9 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/slipway-k8s/slipway/test/fakes/outputtest"
 )
 
 // Terminal is a Slipway command that runs on a pseudo-terminal.
@@ -18,27 +19,10 @@ type Terminal struct {
 	rig    *Rig
 	cmd    *exec.Cmd
 	master *os.File
-	screen screen
+	// screen is all that was written to the terminal, escape sequences included.
+	screen outputtest.Buffer
 	// hungUp is closed once all of the command's output is on the screen.
 	hungUp chan struct{}
-}
-
-// screen is all that was written to a terminal, escape sequences included.
-type screen struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (s *screen) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.Write(p)
-}
-
-func (s *screen) String() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.String()
 }
 
 // OnTerminal starts a Slipway command. The end of the test kills it.
