@@ -99,9 +99,8 @@ func diffFiles(before, after agentapi.File) string {
 // mayHaveBecomeSecret says that a host's file may hold a secret without being marked. When the cluster file only turns
 // the same value into a secret, a file is marked only if everyone may read it.
 func mayHaveBecomeSecret(f agentapi.File) bool {
-	const readableByAll = 0o004
 	switch folder := path.Dir(f.Path); {
-	case len(f.Content) == 0, f.Mode&readableByAll != 0:
+	case len(f.Content) == 0, state.File{Mode: f.Mode}.Open():
 		return false
 	case folder == layout.Manifests:
 		// The user's own pods cannot refer to secrets.
