@@ -21,7 +21,7 @@ import (
 // crashLimit is how many more runs of a pod may end before a wait gives up.
 const crashLimit = 2
 
-// errUnproven is wrapped by the error of a step that was interrupted while it replaced a drained node's kube-proxy.
+// errUnproven is wrapped by the error of a step that has left a drained node with a kube-proxy that may not work.
 var errUnproven = errors.New("the node stays cordoned until its new kube-proxy has been proven")
 
 func (t *task) applyObjects(ctx context.Context, a action.ApplyObjects) error {
@@ -32,14 +32,19 @@ func (t *task) applyObjects(ctx context.Context, a action.ApplyObjects) error {
 	if err := t.applyAll(ctx, lists.Map(a.Objects, apiobject.Object.Held)); err != nil {
 		return err
 	}
-	switch err := t.awaitServing(ctx, *a.Serving, before); {
-	case err == nil:
+	failure := t.awaitServing(ctx, *a.Serving, before)
+	if failure == nil {
 		return t.applyAll(ctx, a.Objects)
-	case isInterruption(ctx, err):
-		return err
-	default:
-		return reverted("The change", err, t.revert(ctx, a.Serving.Workloads[0], a.Previous))
 	}
+	if ctx.Err() != nil {
+		return failure
+	}
+	// A lost connection reverts too, since the next attempt would otherwise take the unproven objects for its way back.
+	undoErr := t.revert(ctx, a.Serving.Workloads[0], a.Previous)
+	if undoErr == nil && isInterruption(ctx, failure) {
+		return failure
+	}
+	return reverted("The change", failure, undoErr)
 }
 
 func (t *task) upgradeProxy(ctx context.Context, a action.UpgradeProxy) error {
@@ -47,25 +52,32 @@ func (t *task) upgradeProxy(ctx context.Context, a action.UpgradeProxy) error {
 	serving := action.Ready{Nodes: []string{a.Node}, Workloads: []component.Workload{a.Workload}, Held: true}
 	attempt := func(ctx context.Context) error {
 		before := t.reached(ctx, serving.Nodes)
+		if a.Resumed && t.session.paths != nil {
+			before.add(a.Node, t.session.paths.API.Addr())
+		}
+		if err := t.fillProxyChains(ctx, fill); err != nil {
+			return err
+		}
 		if err := t.applyAll(ctx, []apiobject.Object{a.DaemonSet}); err != nil {
 			return err
 		}
-		return t.awaitServing(ctx, serving, before)
+		if err := t.awaitServing(ctx, serving, before); err != nil {
+			return err
+		}
+		return t.fillProxyChains(ctx, fill)
 	}
-	takeBack := func(failure error) error {
-		return reverted("The kube-proxy of every node", failure, t.revert(ctx, a.Workload, []apiobject.Object{a.Previous}))
+	takeBack := func() error { return t.revert(ctx, a.Workload, []apiobject.Object{a.Previous}) }
+	const subject = "The kube-proxy of every node"
+	switch failure, undoErr := t.world.proxyUpgrades.try(ctx, attempt, takeBack); {
+	case undoErr != nil:
+		return errors.Join(reverted(subject, failure, undoErr), errUnproven)
+	case failure == nil:
+		return nil
+	case isInterruption(ctx, failure):
+		return errors.Join(failure, errUnproven)
+	default:
+		return reverted(subject, failure, nil)
 	}
-	err := t.fillProxyChains(ctx, fill)
-	if err == nil {
-		err = t.world.proxyUpgrades.try(ctx, attempt, takeBack)
-	}
-	if err == nil {
-		err = t.fillProxyChains(ctx, fill)
-	}
-	if err != nil && isInterruption(ctx, err) {
-		return fmt.Errorf("%w; %w", err, errUnproven)
-	}
-	return err
 }
 
 // isInterruption says that an error shows nothing about the change that was under way.
@@ -84,9 +96,6 @@ func (t *task) awaitServing(ctx context.Context, until action.Ready, before reac
 // revert applies the objects from before a workload failed. It replaces a DaemonSet's new pods itself, because
 // the controller stops at the pod of a dead node, and does nothing if the DaemonSet was found Held.
 func (t *task) revert(ctx context.Context, failed component.Workload, previous []apiobject.Object) error {
-	if err := t.applyAll(ctx, previous); err != nil {
-		return err
-	}
 	var api *state.API
 	if err := t.persist(ctx, func(ctx context.Context, c *kube.Client) (err error) {
 		api, err = c.ObserveHealth(ctx)
@@ -94,6 +103,10 @@ func (t *task) revert(ctx context.Context, failed component.Workload, previous [
 	}); err != nil {
 		return err
 	}
+	if err := t.applyAll(ctx, previous); err != nil {
+		return err
+	}
+	maps.DeleteFunc(api.Nodes, func(name string, _ state.Node) bool { return !t.addresses[name].IsValid() })
 	return t.awaitReady(ctx, action.BackFrom(failed, previous, api), nil)
 }
 
@@ -141,7 +154,7 @@ func (t *task) awaitReady(ctx context.Context, until action.Ready, before reach)
 	}
 	lines, logErr := ask(ctx, t.session, t.addresses[blamed.Node], agentapi.PodLog, blamed.Name)
 	if logErr != nil {
-		return fmt.Errorf("%w\nIts log cannot be read: %w", err, logErr)
+		return fmt.Errorf("%w\nIts log cannot be read: %s", err, logErr.Error()) // a lost connection must not excuse the pod
 	}
 	return fmt.Errorf("%w\nLast log lines of %s:\n  %s", err, blamed.Name, strings.Join(lines, "\n  "))
 }

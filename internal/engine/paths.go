@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/component"
@@ -16,6 +17,11 @@ import (
 
 // reach has, by node, addresses that the node must reach.
 type reach map[string]state.Reach
+
+// add has a node reach one more address.
+func (r reach) add(node string, addr netip.Addr) {
+	r[node] = state.Reach{FromHost: r[node].FromHost, Addresses: append(r[node].Addresses, addr)}
+}
 
 // take removes the given nodes from r, and returns them.
 func (r reach) take(nodes []string) reach {

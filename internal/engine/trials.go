@@ -11,37 +11,38 @@ type trials struct {
 	mu      sync.Mutex
 	cancels []context.CancelFunc
 	running sync.WaitGroup
-	// takenBack is nil until an attempt fails, and is closed once the change has been taken back.
-	takenBack chan struct{}
+	// failure is that of the first attempt to fail, and takeBack is nil until then.
+	failure  error
+	takeBack func() error
 }
 
-// try runs attempt, unless the change has been given up. The first to fail stops the others, and calls takeBack when
-// they have ended, so that none of them writes afterwards. They return nil once that is done. An interruption gives nothing up.
-func (t *trials) try(ctx context.Context, attempt func(context.Context) error, takeBack func(failure error) error) error {
+// try runs attempt, unless the change has been given up. The first to fail stops the others. The change is taken back
+// once they have all ended, so that none of them writes afterwards, and they return only then. They return no failure,
+// unless it could not be taken back. An interruption gives nothing up.
+func (t *trials) try(ctx context.Context, attempt func(context.Context) error, takeBack func() error) (failure, undoErr error) {
 	own, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if !t.join(cancel) {
-		return nil
+		return nil, nil
 	}
 	err := attempt(own)
-	t.running.Done()
 	if err == nil || isInterruption(ctx, err) {
-		return err
+		t.running.Done()
+		return err, nil
 	}
-	takenBack, isFirst := t.giveUp()
-	if !isFirst {
-		<-takenBack
-		return nil
-	}
-	defer close(takenBack)
+	isFirst := t.giveUp(err, takeBack)
+	t.running.Done()
 	t.running.Wait()
-	return takeBack(err)
+	if undoErr = t.takeBack(); undoErr == nil && !isFirst {
+		return nil, nil
+	}
+	return t.failure, undoErr
 }
 
 func (t *trials) join(cancel context.CancelFunc) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.takenBack != nil {
+	if t.failure != nil {
 		return false
 	}
 	t.cancels = append(t.cancels, cancel)
@@ -49,14 +50,15 @@ func (t *trials) join(cancel context.CancelFunc) bool {
 	return true
 }
 
-func (t *trials) giveUp() (takenBack chan struct{}, isFirst bool) {
+func (t *trials) giveUp(failure error, takeBack func() error) (isFirst bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if isFirst = t.takenBack == nil; isFirst {
-		t.takenBack = make(chan struct{})
+	if t.failure != nil {
+		return false
 	}
+	t.failure, t.takeBack = failure, sync.OnceValue(takeBack)
 	for _, cancel := range t.cancels {
 		cancel()
 	}
-	return t.takenBack, isFirst
+	return true
 }

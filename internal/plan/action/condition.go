@@ -188,8 +188,8 @@ func (u Ready) Replaceable(api *state.API) []state.Pod {
 	return next
 }
 
-// BackFrom is the condition that no live node is left with the pod of a DaemonSet which has failed, and has been given its
-// previous objects again. It asks for nothing of a Deployment, or if those objects end in the same pods.
+// BackFrom is the condition that the live nodes which a failed DaemonSet has touched have a pod of its previous objects again.
+// api is from before those are applied. It asks for nothing of a Deployment, or if those objects end in the same pods.
 func BackFrom(failed component.Workload, previous []apiobject.Object, api *state.API) Ready {
 	back := failed
 	if at := slices.IndexFunc(previous, func(o apiobject.Object) bool { return o.Ref.Kind == "DaemonSet" }); at >= 0 {
@@ -199,9 +199,13 @@ func BackFrom(failed component.Workload, previous []apiobject.Object, api *state
 		return Ready{}
 	}
 	until := Ready{Workloads: []component.Workload{back}, Held: true}
+	untouched := map[string]bool{}
 	for _, pod := range api.Pods {
-		if pod.App == failed.App && pod.Fingerprint == failed.Fingerprint && api.Nodes[pod.Node].Ready {
-			until.Nodes = append(until.Nodes, pod.Node)
+		untouched[pod.Node] = untouched[pod.Node] || pod.App == failed.App && pod.Fingerprint != failed.Fingerprint
+	}
+	for _, name := range slices.Sorted(maps.Keys(api.Nodes)) {
+		if api.Nodes[name].Ready && !untouched[name] {
+			until.Nodes = append(until.Nodes, name)
 		}
 	}
 	return until

@@ -143,6 +143,8 @@ type UpgradeProxy struct {
 	// DaemonSet is Held, and ends in Workload.
 	DaemonSet, Previous apiobject.Object
 	Workload            component.Workload
+	// Resumed says that the node may have the new pod already. What it reaches now is then no measure, so it must reach the API.
+	Resumed bool
 }
 
 func (a UpgradeProxy) Predict(c *state.Cluster, _ *state.Host) {

@@ -10,6 +10,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/model/state"
 	"github.com/slipway-k8s/slipway/internal/plan"
 	"github.com/slipway-k8s/slipway/internal/plan/action"
+	"github.com/slipway-k8s/slipway/internal/plan/desired"
+	"github.com/slipway-k8s/slipway/internal/plan/op/converge"
 )
 
 func TestADaemonSetRollsInGrowingBatches(t *testing.T) {
@@ -82,13 +84,14 @@ func TestAKubeProxyThatFailsInTheLastStageGoesBackToTheOldVersion(t *testing.T) 
 	}
 
 	failed := apply.Serving.Workloads[0]
-	api := &state.API{Nodes: map[string]state.Node{"cp1": {Ready: true}, "w1": {Ready: true}}, Pods: []state.Pod{
+	nodes := map[string]state.Node{"cp1": {Ready: true}, "cp2": {Ready: true}, "w1": {Ready: true}, "w2": {}}
+	api := &state.API{Nodes: nodes, Pods: []state.Pod{
 		{Node: "cp1", App: failed.App, Fingerprint: apply.Previous[0].PodFingerprint(), Ready: true},
 		{Node: "w1", App: failed.App, Fingerprint: failed.Fingerprint, Ready: true},
 		{Node: "w2", App: failed.App, Fingerprint: failed.Fingerprint},
 	}}
-	if next := action.BackFrom(failed, apply.Previous, api).Replaceable(api); len(next) != 1 || next[0].Node != "w1" {
-		t.Errorf("the revert replaces %+v, and only w1 is alive with the new pod", next)
+	if back := action.BackFrom(failed, apply.Previous, api); !slices.Equal(back.Nodes, []string{"cp2", "w1"}) {
+		t.Errorf("the revert waits for %v, while cp2 has no pod, and only w1 is alive with the new one", back.Nodes)
 	}
 }
 
@@ -101,7 +104,11 @@ func TestAWorkerThatWasLeftCordonedProvesItsKubeProxyFirst(t *testing.T) {
 	}
 	w.editNode("w1", func(n *state.Node) { n.CordonedBySlipway = true })
 	first := w.assess(w.planner(nil)).Steps[0]
-	if _, proves := first.Actions[0].(action.UpgradeProxy); first.Node != "w1" || !proves || !plan.Has[action.Uncordon](first) {
+	if proof, _ := first.Actions[0].(action.UpgradeProxy); first.Node != "w1" || !proof.Resumed || !plan.Has[action.Uncordon](first) {
 		t.Errorf("the plan begins with %s", first)
+	}
+	unattended := desired.NewViewer(w.goal(), plan.AsApplied(), plan.Policy{Unattended: true}).NewView(w.state, plan.Run{})
+	if steps := converge.Uncordon(unattended).Steps; len(steps) > 0 {
+		t.Errorf("with nobody at hand: %v", steps)
 	}
 }

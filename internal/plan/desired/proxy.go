@@ -18,15 +18,20 @@ import (
 
 // ProxyUpgradeOn returns the action that replaces a drained worker's kube-proxy, or nil if that keeps to the last stage.
 func (v *View) ProxyUpgradeOn(h *snapshot.Host) *action.UpgradeProxy {
-	open := v.Upgrade.UpgradeStep
-	inNodeStage := open != nil && open.Stage == state.NodeStage && !open.Held && v.Due == nil && !v.Paused
 	coversAll := v.Scope.IsWhole() && v.Scope.Objects == nil && !v.Policy.Unattended
-	if !inNodeStage || !coversAll || h.IsControlPlane() || v.IsVoter(h) || v.proxyUpgrade() == nil {
+	if !coversAll || v.Due != nil || v.Paused || !v.TakesProxyUnderDrain(h) {
 		return nil
 	}
 	upgrade := *v.proxyUpgrade()
 	upgrade.Node = h.Name
 	return &upgrade
+}
+
+// TakesProxyUnderDrain says that the open upgrade step gives a host its new kube-proxy before it is uncordoned.
+func (v *View) TakesProxyUnderDrain(h *snapshot.Host) bool {
+	open := v.Upgrade.UpgradeStep
+	inNodeStage := open != nil && open.Stage == state.NodeStage && !open.Held
+	return inNodeStage && !h.IsControlPlane() && !v.IsVoter(h) && v.proxyUpgrade() != nil
 }
 
 // ProxyBeforeUpgrade returns kube-proxy's DaemonSet as the open upgrade step found it, which the live one no longer shows

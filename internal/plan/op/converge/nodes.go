@@ -34,11 +34,16 @@ func SyncNodeMetadata(v *desired.View) plan.Verdict {
 func Uncordon(v *desired.View) plan.Verdict {
 	var steps []plan.Step
 	for _, h := range v.Managed {
-		if v.Node(h).CordonedBySlipway && v.Has(h, component.Kubelet) && !queueKeepsCordon(v, h) {
+		if v.Node(h).CordonedBySlipway && v.Has(h, component.Kubelet) && !queueKeepsCordon(v, h) && !awaitsOperator(v, h) {
 			steps = append(steps, uncordonStep(v, h))
 		}
 	}
 	return plan.Offer(steps...)
+}
+
+// awaitsOperator says that a worker's new kube-proxy may be unproven, which an unattended run leaves to the upgrade.
+func awaitsOperator(v *desired.View, h *snapshot.Host) bool {
+	return v.Policy.Unattended && v.TakesProxyUnderDrain(h)
 }
 
 // uncordonStep first proves a worker's new kube-proxy, which the earlier run may have left broken.
@@ -48,6 +53,7 @@ func uncordonStep(v *desired.View, h *snapshot.Host) plan.Step {
 	if upgrade == nil || !v.Node(h).Drained || !v.Node(h).Ready || !v.Has(h, component.Images) {
 		return h.NodeStep(plan.KindCordon, "lift the cordon of an earlier run", uncordon)
 	}
+	upgrade.Resumed = true
 	step := h.NodeStep(plan.KindCordon, "update kube-proxy, and lift the cordon of an earlier run", *upgrade, uncordon)
 	step.Undo = []action.Action{uncordon}
 	return step
