@@ -14,15 +14,21 @@ const newProxyImage = "registry.k8s.io/kube-proxy:" + rig.Kubernetes
 // TestLongOverlaps follows the parts of an upgrade that share their time with others.
 func TestLongOverlaps(t *testing.T) {
 	r := rig.Up(t, rig.Size{ControlPlanes: 3, Workers: 4})
+	// No drain waits for an evicted CoreDNS to end, and yet no lookup may fail.
+	askers := []rig.Host{r.Host("cp1"), r.Host("w1")}
+	withLookups := func(test func(*rig.Rig)) func(*rig.Rig) {
+		return func(r *rig.Rig) { r.Kube().WithoutFailedLookup(askers, func() { test(r) }) }
+	}
 	r.Stage("1.33", func(r *rig.Rig) {
 		setVersion(r, rig.Previous)
 		r.Apply().OK()
 		r.Kube().StartProbe(r.Host("cp1"))
+		r.Kube().StartLookups([]string{"kubernetes.default.svc.cluster.local."}, askers...)
 		r.Edit(func(f *rig.File) { f.Kubernetes, f.Rollout.MaxUnavailable = rig.Kubernetes, "2" })
 	})
-	r.Stage("a slow worker is staged while the control plane restarts", testStagedBesideRestarts)
-	r.Stage("a kube-proxy that fails under a drain goes back on every node", testProxyFailsUnderDrain)
-	r.Stage("so does one that fails on the control plane, after the workers have taken it", testProxyFailsLast)
+	r.Stage("a slow worker is staged while the control plane restarts", withLookups(testStagedBesideRestarts))
+	r.Stage("a kube-proxy that fails under a drain goes back on every node", withLookups(testProxyFailsUnderDrain))
+	r.Stage("so does one that fails on the control plane, after the workers have taken it", withLookups(testProxyFailsLast))
 	r.Stage("the next apply finishes", func(r *rig.Rig) {
 		withoutFailedWrite(r, func() { r.Apply().OK() })
 		expectVersions(r, versions{controlPlane: rig.Kubernetes, nodes: rig.Kubernetes, etcd: "3.6"})
