@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,12 +38,15 @@ func TestLongOverlaps(t *testing.T) {
 }
 
 func testStagedBesideRestarts(r *rig.Rig) {
-	slow := r.Host("w3")
-	speedUp := filterInput(slow, "limit rate over 500 kbytes/second drop")
+	// At most one of the two gets the kubelet from the workstation, and the other needs minutes for it.
+	slow := []string{"w3", "w4"}
+	for _, name := range slow {
+		defer filterInput(r.Host(name), "tcp sport 7451 limit rate over 100 kbytes/second drop")()
+	}
 	uploading := map[int]bool{}
 	r.KillApply(func(e rig.Event) bool {
 		switch {
-		case e.Kind == "started" && e.Node == slow.Name && strings.HasPrefix(e.Message, "upload"):
+		case e.Kind == "started" && slices.Contains(slow, e.Node) && strings.HasPrefix(e.Message, "upload"):
 			uploading[e.Step] = true
 		case e.Kind == "done" && uploading[e.Step]:
 			delete(uploading, e.Step)
@@ -50,9 +54,8 @@ func testStagedBesideRestarts(r *rig.Rig) {
 		return e.Kind == "done" && strings.HasPrefix(e.Message, "restart")
 	})
 	if len(uploading) == 0 {
-		r.Errorf("the first control-plane host was upgraded only after %s had all its artifacts", slow.Name)
+		r.Errorf("the first control-plane host was upgraded only after %v had all their artifacts", slow)
 	}
-	speedUp()
 }
 
 func testProxyFailsUnderDrain(r *rig.Rig) {
