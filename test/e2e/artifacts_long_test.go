@@ -195,7 +195,7 @@ func TestLongAirGap(t *testing.T) {
 	r.Stage("a layer that a host has does not travel", func(r *rig.Rig) {
 		r.Edit(func(f *rig.File) { f.Addons[0].Images = []string{idle} })
 		for _, h := range r.Hosts() {
-			defer filterInput(h, "tcp sport 7451 counter")()
+			defer filter(h, "input", "tcp sport 7451 counter")()
 		}
 		sent := map[string]int64{}
 		for _, e := range r.Apply("--output=json").Exits(rig.Done).Events() {
@@ -203,7 +203,7 @@ func TestLongAirGap(t *testing.T) {
 		}
 		for _, h := range r.Hosts() {
 			var fromHosts int64
-			_, counter, _ := strings.Cut(h.Run("nft", "list table inet test"), " bytes ")
+			_, counter, _ := strings.Cut(h.Run("nft", "list table inet wall"), " bytes ")
 			_, err := fmt.Sscan(counter, &fromHosts)
 			r.NoError(err)
 			if got := sent[h.Name] + fromHosts; got == 0 || got > 16<<10 {

@@ -41,7 +41,7 @@ func testStagedBesideRestarts(r *rig.Rig) {
 	// At most one of the two gets the kubelet from the workstation, and the other needs minutes for it.
 	slow := []string{"w3", "w4"}
 	for _, name := range slow {
-		defer filterInput(r.Host(name), "tcp sport 7451 limit rate over 100 kbytes/second drop")()
+		defer filter(r.Host(name), "input", "tcp sport 7451 limit rate over 100 kbytes/second drop")()
 	}
 	uploading := map[int]bool{}
 	r.KillApply(func(e rig.Event) bool {
@@ -61,13 +61,13 @@ func testStagedBesideRestarts(r *rig.Rig) {
 func testProxyFailsUnderDrain(r *rig.Rig) {
 	broken := r.Host("w2") // one worker has been upgraded before it, and one is beside it
 	broken.ImportWorkload()
-	events, res := r.WatchApply(func(e rig.Event) {
+	res := r.WatchApply(func(e rig.Event) {
 		if e.Kind == "started" && e.Node == broken.Name && strings.HasPrefix(e.Message, "drain") {
 			broken.SwapImage(newProxyImage, rig.WorkloadImage)
 		}
 	})
 	res.Exits(rig.Failed, "keeps exiting", "The kube-proxy of every node was reverted")
-	rig.Equal(r, "the workers' batches", rig.Batches(events, "drain, and restart"), [][]string{{"w1"}, {"w2", "w3"}})
+	rig.Equal(r, "the workers' batches", rig.Batches(res.Events(), "drain, and restart"), [][]string{{"w1"}, {"w2", "w3"}})
 	expectOldProxies(r)
 }
 
@@ -78,7 +78,7 @@ func testProxyFailsLast(r *rig.Rig) {
 	})
 	r.Contains("the worker whose kube-proxy is unproven", r.Kube().Run("get", "node", last.Name), "SchedulingDisabled")
 	broken.ImportWorkload()
-	_, res := r.WatchApply(func(e rig.Event) {
+	res := r.WatchApply(func(e rig.Event) {
 		if e.Kind == "started" && e.Component == "kube-proxy" {
 			broken.SwapImage(newProxyImage, rig.WorkloadImage)
 		}

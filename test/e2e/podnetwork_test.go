@@ -178,8 +178,11 @@ func testDockerFirst(r *rig.Rig) {
 }
 
 // deny drops what a host forwards, by a rule that Slipway does not overrule.
-func deny(h rig.Host, match string) (undo func()) {
-	h.Run("nft", "add table inet wall; add chain inet wall through { type filter hook forward priority 0; }; add rule inet wall through "+match+" drop")
+func deny(h rig.Host, match string) (undo func()) { return filter(h, "forward", match+" drop") }
+
+// filter has one nftables rule judge a host's packets at a hook.
+func filter(h rig.Host, hook, rule string) (undo func()) {
+	h.Run("nft", "add table inet wall; add chain inet wall through { type filter hook "+hook+" priority 0; }; add rule inet wall through "+rule)
 	return func() { h.Run("nft", "delete table inet wall") }
 }
 

@@ -14,7 +14,7 @@ func TestLongSharing(t *testing.T) {
 	r.Stage("a transfer between hosts breaks off", func(r *rig.Rig) {
 		// Whichever of the two is first to ask for the kubelet, the other must fetch it.
 		for _, h := range r.Workers() {
-			filterInput(h, "tcp sport 7451 quota over 4 mbytes drop")
+			filter(h, "input", "tcp sport 7451 quota over 4 mbytes drop")
 		}
 		r.Apply("--stage-only").Exits(rig.Done, "it gets its artifacts from this machine, since it cannot from")
 		r.Apply("--stage-only").Exits(rig.Done, "Nothing to do")
@@ -25,14 +25,14 @@ func TestLongSharing(t *testing.T) {
 	r.Stage("a host that others fetch from loses its SSH connection", func(r *rig.Rig) {
 		const enoughToHaveServed = 20 << 20
 		var cut string
-		events, res := r.WatchApply(func(e rig.Event) {
+		res := r.WatchApply(func(e rig.Event) {
 			if cut == "" && e.Bytes > enoughToHaveServed {
 				cut = e.Node
 				r.Host(cut).Run("pkill", "--signal=KILL", "--full", "^sshd.*@notty")
 			}
 		})
 		res.Exits(rig.Done, "connected again")
-		expectSentAtMost(r, events, 2, rig.Kubernetes) // a copy for each host would be nearly four times the bundle
+		expectSentAtMost(r, res.Events(), 2, rig.Kubernetes) // a copy for each host would be nearly four times the bundle
 		r.Slipway("status").OK()
 	})
 	r.Case("the port closes with the run", func(r *rig.Rig) {
@@ -40,10 +40,4 @@ func TestLongSharing(t *testing.T) {
 			r.Lacks("the open ports of "+h.Name, h.Run("ss", "--listening", "--tcp", "--numeric"), ":7451")
 		}
 	})
-}
-
-// filterInput has one nftables rule judge all that comes to a host, until the returned function is called.
-func filterInput(h rig.Host, rule string) (remove func()) {
-	h.Run("nft", "add table inet test; add chain inet test in { type filter hook input priority 0; }; add rule inet test in "+rule)
-	return func() { h.Run("nft", "delete table inet test") }
 }

@@ -25,8 +25,9 @@ func (r *run) reach(t *task, act action.Action) error {
 		open = r.connected[t.host] && r.healthy(t.host, component.Etcd)
 	case action.AwaitLeader, action.AwaitPodFiles, action.AwaitHeartbeats, action.CheckPods:
 		open = r.through(component.APIServer)
-	case action.ApplyObjects, action.UpgradeProxy, action.ApplyAddon, action.DeleteRecords, action.SetNodeMetadata, action.DrainNode, action.Evict, action.Uncordon, action.DeleteNode,
-		action.Alert, action.DeleteObjects, action.ReleaseLease, action.ReplaceProxies, action.SettleDependents, action.RewriteSecrets, action.ForgetClientCAs:
+	case action.ApplyObjects, action.UpgradeProxy, action.ApplyAddon, action.DeleteRecords, action.SetNodeMetadata,
+		action.DrainNode, action.Evict, action.Uncordon, action.DeleteNode, action.Alert, action.DeleteObjects, action.ReleaseLease,
+		action.ReplaceProxies, action.SettleDependents, action.RewriteSecrets, action.ForgetClientCAs:
 		open = r.through(component.APIServer) && !r.etcd.alarmed
 	default:
 		return r.reachAgent(t.host, act)

@@ -92,14 +92,12 @@ func (r *Rig) Kill(at func(Event) bool, args ...string) Event {
 }
 
 // WatchApply runs apply, and shows see each event as it comes.
-func (r *Rig) WatchApply(see func(Event), args ...string) (events []Event, _ Result) {
+func (r *Rig) WatchApply(see func(Event), args ...string) Result {
 	r.Helper()
-	res := r.follow(append([]string{"apply"}, args...), func(e Event) bool {
-		events = append(events, e)
+	return r.follow(append([]string{"apply"}, args...), func(e Event) bool {
 		see(e)
 		return false
 	})
-	return events, res
 }
 
 // follow runs a command to its end, or kills it at the first event that kills accepts.
